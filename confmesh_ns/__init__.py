@@ -1,0 +1,1 @@
+"""Accurate unbounded meshes from posed photos."""

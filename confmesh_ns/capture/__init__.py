@@ -1,0 +1,7 @@
+"""From the user's folder to posed photos and sparse points, and the frame that we train in."""
+
+from confmesh_ns.capture.capture import Capture, Shot
+from confmesh_ns.capture.frame import Frame
+from confmesh_ns.capture.reading import read_capture
+
+__all__ = ["Capture", "Frame", "Shot", "read_capture"]

@@ -1,0 +1,31 @@
+"""What a posed capture holds, whatever its format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np  # Before pycolmap, whose own zlib otherwise breaks later PNG writes.
+import pycolmap
+
+from confmesh_ns.camera import Camera
+
+
+@dataclass(frozen=True)
+class Shot:
+    path: Path
+    lens: pycolmap.Camera
+    camera: Camera
+    """The pinhole camera that the photo is undistorted to."""
+
+    @staticmethod
+    def through(lens: pycolmap.Camera, path: Path, rotation: np.ndarray, translation: np.ndarray) -> "Shot":
+        focal, centre = (lens.focal_length_x, lens.focal_length_y), (lens.principal_point_x, lens.principal_point_y)
+        return Shot(path, lens, Camera(rotation, translation, *focal, *centre, lens.width, lens.height))
+
+
+@dataclass(frozen=True)
+class Capture:
+    shots: list[Shot]
+    points: np.ndarray
+    """[n, 3] from structure from motion. There may be none."""
+    colours: np.ndarray
+    """[n, 3], uint8."""

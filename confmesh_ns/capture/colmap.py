@@ -1,0 +1,39 @@
+"""COLMAP models, text or binary."""
+
+from pathlib import Path
+
+import numpy as np
+import pycolmap
+
+from confmesh_ns.capture.capture import Capture, Shot
+from confmesh_ns.errors import InputError
+from confmesh_ns.progress import say
+
+
+def find_models(folder: Path) -> list[Path]:
+    places = (place for pattern in ("sparse", "sparse/*", "colmap/sparse/*") for place in sorted(folder.glob(pattern)))
+    return [place for place in places if (place / "cameras.bin").is_file() or (place / "cameras.txt").is_file()]
+
+
+def read_colmap(folder: Path, models: list[Path]) -> Capture:
+    """The model that has the most photos."""
+    place, model = max(((place, _open(place)) for place in models), key=lambda pair: pair[1].num_reg_images())
+    if len(models) > 1:
+        say(f"Using {place}, the largest of {len(models)} COLMAP models ({model.num_reg_images()} photos).")
+    shots = []
+    for image in sorted((image for image in model.images.values() if image.has_pose), key=lambda image: image.name):
+        if not image.camera.is_perspective():
+            raise InputError(f"{image.name} has a camera of type {image.camera.model_name}, which is not supported.")
+        pose = image.cam_from_world().matrix()
+        lens = pycolmap.Camera(image.camera.todict())  # A copy: the model's own dies with the model.
+        shots.append(Shot.through(lens, folder / "images" / image.name.replace("\\", "/"), pose[:, :3], pose[:, 3]))
+    points = [point for _, point in sorted(model.points3D.items())]
+    positions = np.array([point.xyz for point in points]).reshape(-1, 3)
+    return Capture(shots, positions, np.array([point.color for point in points], np.uint8).reshape(-1, 3))
+
+
+def _open(place: Path) -> pycolmap.Reconstruction:
+    try:
+        return pycolmap.Reconstruction(place)
+    except (ValueError, IndexError, RuntimeError, MemoryError) as error:
+        raise InputError(f"the COLMAP model in {place} cannot be read: {' '.join(str(error).split())}") from error

@@ -1,0 +1,44 @@
+"""The trained frame: centred on the cameras, z up, and with the scene's size as its unit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.capture.capture import Capture
+
+
+@dataclass(frozen=True)
+class Frame:
+    """trained = scale · rotation · (input − origin), all in float64."""
+
+    rotation: np.ndarray
+    origin: np.ndarray
+    scale: float
+
+    @staticmethod
+    def around(capture: Capture) -> "Frame":
+        cameras = [shot.camera for shot in capture.shots]
+        centres = np.array([camera.centre for camera in cameras])
+        origin = centres.mean(axis=0)
+        size = 1.1 * np.linalg.norm(centres - origin, axis=1).max()
+        # On a long walk or a survey the cameras spread far wider than they see, and the near plane must stay near.
+        sample = capture.points[:: max(len(capture.points) // 5000, 1)]
+        nearest = [np.quantile(depths, 0.1) for camera in cameras if len(depths := camera.project(sample)[2])]
+        if nearest:
+            size = min(size, 3 * np.median(nearest))
+        up = -np.mean([camera.rotation[1] for camera in cameras], axis=0)
+        if np.linalg.norm(up) < 0.3:  # The photos share no up, as from a drone that looks straight down.
+            up = -np.mean([camera.rotation[2] for camera in cameras], axis=0) - 1e-3 * cameras[0].rotation[1]
+        return Frame(Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix(), origin, 1 / float(size))
+
+    def from_input(self, points: np.ndarray) -> np.ndarray:
+        return self.scale * (points - self.origin) @ self.rotation.T
+
+    def to_input(self, points: np.ndarray) -> np.ndarray:
+        return points.astype(np.float64) @ self.rotation / self.scale + self.origin
+
+    def camera_from_input(self, camera: Camera) -> Camera:
+        rotation = camera.rotation @ self.rotation.T
+        return replace(camera, rotation=rotation, translation=-rotation @ self.from_input(camera.centre))

@@ -1,0 +1,54 @@
+"""The scene: 3D Gaussians, stored as the optimiser sees them."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+SH_CONSTANT = 0.28209479177387814
+"""The degree-0 spherical harmonic."""
+
+
+class Gaussians(NamedTuple):
+    """Names follow gsplat's and splatfacto's."""
+
+    means: Tensor
+    """[N, 3]"""
+    scales: Tensor
+    """[N, 3], the logarithms of the standard deviations."""
+    quats: Tensor
+    """[N, 4], wxyz, of any length."""
+    opacities: Tensor
+    """[N, 1], logits."""
+    features_dc: Tensor
+    """[N, 3], the degree-0 spherical harmonic coefficients."""
+    features_rest: Tensor
+    """[N, (degree + 1)² − 1, 3]"""
+    confidences: Tensor
+    """[N, 1], the logarithm γ of the confidence κ."""
+    filter_sizes: Tensor
+    """[N, 1], the 3D filter's standard deviation φ. It is not trained."""
+
+    def select(self, chosen: Tensor) -> "Gaussians":
+        return Gaussians(*(values[chosen] for values in self))
+
+    def filtered_scales(self) -> Tensor:
+        """[N, 3] standard deviations after the 3D filter."""
+        return torch.hypot(self.scales.exp(), self.filter_sizes)
+
+    def filter_fade(self) -> Tensor:
+        """[N, 1]: the factor by which the 3D filter lowers opacity as it spreads a Gaussian out."""
+        return (self.scales.exp() / self.filtered_scales()).prod(dim=1, keepdim=True)
+
+    def filtered_opacities(self) -> Tensor:
+        return self.opacities.sigmoid() * self.filter_fade()
+
+
+def rotation_matrices(quats: Tensor) -> Tensor:
+    """[N, 3, 3], with each Gaussian's axes as the columns."""
+    unit = F.normalize(quats, dim=1)
+    real, imaginary = unit[:, :1, None], unit[:, None, 1:].expand(-1, 3, 3)
+    basis = torch.eye(3, dtype=quats.dtype, device=quats.device).expand_as(imaginary)
+    turn = 2 * torch.linalg.cross(imaginary, basis)
+    return (basis + real * turn + torch.linalg.cross(imaginary, turn)).mT

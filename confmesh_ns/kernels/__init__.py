@@ -1,0 +1,1 @@
+"""How plain Python functions become machine code: maths written once, and the loops that run it."""

@@ -1,0 +1,66 @@
+"""Each photo's exposure, white balance and vignette, as a gain on the render."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_CODE_SIZE = 64
+_SHRINK = 32
+_COARSE_GRID = 12
+
+
+class Appearance(nn.Module):
+    """The log gain is a colour per photo plus a network's pattern across it.
+
+    The colours average to zero over the photos and the pattern to zero over the image, so the raw render keeps the
+    photos' average exposure. The paper's network also sees a thumbnail of the render, and ends at full resolution.
+    The coarse one sees only the photo's code and the position.
+    """
+
+    def __init__(self, photos: int, *, full_resolution: bool) -> None:
+        super().__init__()
+        self.exposures = nn.Parameter(torch.zeros(photos, 3))
+        self.codes = nn.Parameter(1e-4 * torch.randn(photos, _CODE_SIZE))
+        inputs = _CODE_SIZE + 3
+        layers = _decoder(inputs + 3) if full_resolution else [nn.Conv2d(inputs, 32, 1), nn.ReLU(), nn.Conv2d(32, 3, 1)]
+        for values in layers[-1].parameters():
+            nn.init.zeros_(values)
+        self.network = nn.Sequential(*layers)
+        self.full_resolution = full_resolution
+
+    def forward(self, render: Tensor, photo: int) -> Tensor:
+        """The [3, H, W] gain."""
+        height, width = render.shape[1:]
+        exposure = (self.exposures[photo] - self.exposures.mean(dim=0))[:, None, None]
+        if self.full_resolution:
+            # Reflection cannot add more than the image has.
+            mode = "reflect" if min(height, width) >= _SHRINK else "replicate"
+            padded = F.pad(render.detach(), (0, -width % _SHRINK, 0, -height % _SHRINK), mode=mode)
+            pattern = self._pattern(F.avg_pool2d(padded, _SHRINK), photo)[:, :height, :width]
+            return (exposure + pattern - pattern.mean(dim=(1, 2), keepdim=True)).exp()
+        pattern = self._pattern(render.new_empty(0, _COARSE_GRID, _COARSE_GRID), photo)
+        return enlarge((exposure + pattern - pattern.mean(dim=(1, 2), keepdim=True)).exp(), height, width)
+
+    def _pattern(self, small: Tensor, photo: int) -> Tensor:
+        y, x = torch.meshgrid(*(torch.linspace(-1, 1, n, device=small.device) for n in small.shape[1:]), indexing="ij")
+        code = self.codes[photo, :, None, None].expand(-1, *small.shape[1:])
+        return self.network(torch.cat([small, code, torch.stack([x, y, torch.hypot(x, y)])])[None])[0]
+
+
+def enlarge(grid: Tensor, height: int, width: int) -> Tensor:
+    """Bilinear, corner to corner. As two products its backward pass is many times faster than `interpolate`'s."""
+
+    def weights(nodes: int, size: int) -> Tensor:
+        positions = torch.linspace(0, nodes - 1, size, device=grid.device)
+        return (1 - (positions - torch.arange(nodes, device=grid.device)[:, None]).abs()).clamp(min=0)
+
+    return weights(grid.shape[1], height).T @ (grid @ weights(grid.shape[2], width))
+
+
+def _decoder(inputs: int) -> list[nn.Module]:
+    """The paper's network, which enlarges its input 32 times."""
+    layers: list[nn.Module] = [nn.Conv2d(inputs, 256, 3, padding=1), nn.ReLU()]
+    for channels in (128, 64, 32, 16):
+        layers += [nn.PixelShuffle(2), nn.Conv2d(channels // 2, channels, 3, padding=1), nn.ReLU()]
+    layers += [nn.Upsample(scale_factor=2, mode="bilinear"), nn.Conv2d(16, 16, 3, padding=1), nn.ReLU()]
+    return [*layers, nn.Conv2d(16, 3, 3, padding=1)]

@@ -1,0 +1,84 @@
+"""Which points are empty, as the training views' depth maps have it."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.kernels.algebra import Vector, read_vector
+from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.jit import HALF, ONE, ZERO, Array, f32, maths
+from confmesh_ns.kernels.view import NEAR_PLANE, View, read_view, to_camera, to_pixel, view_table
+
+BAND = f32(6)
+"""Signed distances are truncated at this many pixel footprints."""
+UNSEEN = f32(-1e9)
+
+
+class DepthField:
+    def __init__(self, cameras: Sequence[Camera], depths: Sequence[Tensor], *, vote: bool) -> None:
+        """With `vote` the views are averaged. Without, any one of them can empty a point, as in the paper."""
+        self.depths = torch.cat([depth.flatten() for depth in depths])
+        device = self.depths.device
+        self.starts = torch.tensor([0, *(depth.numel() for depth in depths)], device=device).cumsum(dim=0)
+        self.views = view_table(cameras, device)
+        self.vote = vote
+
+    def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Each point's value, which is positive where it is empty, and how many views see a surface close to it.
+
+        The count is −1 for a point outside every view.
+        """
+        values, support = points.new_empty(len(points)), points.new_empty(len(points), dtype=torch.int32)
+        _look_up(len(points), points.contiguous(), self.views, self.depths, self.starts, self.vote, values, support)
+        return values, support
+
+
+@maths
+def signed_distance(view: View, depths: Array, start: int, point: Vector) -> tuple[float, float, float]:
+    """How far a point lies in front of the view's depth, in bands, and its image coordinates."""
+    local = to_camera(view, point)
+    x, y = to_pixel(view, local)
+    if not (local[2] > NEAR_PLANE and ZERO <= x < view.width and ZERO <= y < view.height):
+        return UNSEEN, x, y
+    depth = _depth_at(view, depths, start, x, y)
+    if depth == ZERO:
+        return -UNSEEN, x, y
+    return (depth - local[2]) * view.fx / (BAND * local[2]), x, y
+
+
+@maths
+def _depth_at(view: View, depths: Array, start: int, x: float, y: float) -> float:
+    """Bilinear on a surface, and the nearest pixel's across an edge."""
+    width = int(view.width)
+    x, y = min(max(x - HALF, ZERO), view.width - f32(1.001)), min(max(y - HALF, ZERO), view.height - f32(1.001))
+    left, top = math.floor(x), math.floor(y)
+    s, t = x - f32(left), y - f32(top)
+    corner = start + int(top) * width + int(left)
+    a, b, c, d = depths[corner], depths[corner + 1], depths[corner + width], depths[corner + width + 1]
+    nearest = min(min(a, b), min(c, d))
+    if (max(max(a, b), max(c, d)) - nearest) * view.fx < f32(20) * nearest:
+        return (a + s * (b - a)) * (ONE - t) + (c + s * (d - c)) * t
+    return (a if s < HALF else b) if t < HALF else (c if s < HALF else d)
+
+
+@Elementwise
+def _look_up(
+    i: int, points: Array, views: Array, depths: Array, starts: Array, vote: bool, values: Array, support: Array
+) -> None:
+    point = read_vector(points, i)
+    total, voters, most, close = ZERO, ZERO, UNSEEN, 0
+    for k in range(len(views)):
+        distance, _, _ = signed_distance(read_view(views, k), depths, starts[k], point)
+        most = max(most, distance)
+        if distance > -ONE:
+            total += min(distance, ONE)
+            voters += ONE
+            close += distance < ONE
+    if vote:
+        values[i] = total / voters if voters > ZERO else -ONE
+    else:
+        values[i] = min(max(most, -ONE), ONE)
+    support[i] = close if most > UNSEEN else -1

@@ -1,0 +1,38 @@
+"""A photo ready for training: undistorted pixels and the pinhole camera that goes with them."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from confmesh_ns.camera import Camera
+
+
+@dataclass(frozen=True)
+class Photo:
+    camera: Camera
+    pixels: Tensor
+    """[H, W, 3], uint8."""
+    valid: Tensor | None = None
+    """[H, W, 1], bool: false where the photo says nothing. None if it is valid everywhere."""
+
+    def to(self, device: torch.device | str) -> "Photo":
+        return Photo(self.camera, self.pixels.to(device), None if self.valid is None else self.valid.to(device))
+
+    def image(self, camera: Camera, device: torch.device) -> tuple[Tensor, Tensor | None]:
+        """[3, h, w] colours in 0..1 and [1, h, w] validity, on the pixel grid of a resized `camera`."""
+        colours = _resize(self.pixels.to(device, non_blocking=True), camera) / 255
+        if self.valid is None:
+            return colours, None
+        return colours, _resize(self.valid.to(device, non_blocking=True), camera) > 0.999
+
+
+def _resize(values: Tensor, camera: Camera) -> Tensor:
+    planes = values.permute(2, 0, 1).to(torch.float32, memory_format=torch.contiguous_format)
+    size = camera.height, camera.width
+    if planes.shape[1:] == size:
+        return planes
+    if planes.shape[1:] == (2 * size[0], 2 * size[1]):
+        return F.avg_pool2d(planes, 2)
+    return F.interpolate(planes[None], size, mode="bilinear", antialias=True)[0]

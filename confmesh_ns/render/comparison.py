@@ -1,0 +1,80 @@
+"""Measures `render` against the reference on generated Gaussians."""
+
+from dataclasses import fields
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.render.rasterize import render
+from confmesh_ns.render.reference import render_reference
+from confmesh_ns.render.rendering import Rendering
+
+
+def tilted_camera(width: int, height: int, principal_point: tuple[float, float] = (0.5, 0.5)) -> Camera:
+    rotation = Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix()
+    cx, cy = principal_point[0] * width, principal_point[1] * height
+    return Camera(rotation, np.array([0.1, -0.2, 0.3]), 0.9 * width, 0.8 * width, cx, cy, width, height)
+
+
+def random_gaussians(
+    camera: Camera,
+    count: int,
+    *,
+    seed: int = 0,
+    depths: tuple[float, float] = (1, 2),
+    sizes: tuple[float, float, float] = (0.1, 0.1, 0.1),
+    filter_size: float = 0.005,
+) -> Gaussians:
+    """Gaussians in and around the camera's view, each axis within about a factor of two of `sizes`."""
+    rng = np.random.default_rng(seed)
+    pixels = rng.uniform(-0.1, 1.1, (count, 2)) * (camera.width, camera.height)
+    values = (
+        camera.unproject(pixels, rng.uniform(*depths, count)),
+        np.log(sizes) + rng.uniform(-0.7, 0.7, (count, 3)),
+        rng.normal(size=(count, 4)),
+        rng.normal(1, 2.5, (count, 1)),
+        rng.normal(size=(count, 3)),
+        rng.normal(0, 0.2, (count, 15, 3)),
+        rng.normal(0, 0.5, (count, 1)),
+        np.full((count, 1), filter_size),
+    )
+    return Gaussians(*(torch.tensor(array, dtype=torch.float32) for array in values))
+
+
+def named_images(rendering: Rendering) -> dict[str, Tensor]:
+    images = {name: getattr(rendering, name) for name in ("transmittance", "colour", "confidence")}
+    if rendering.geometry is not None:
+        images |= {field.name: getattr(rendering.geometry, field.name) for field in fields(rendering.geometry)}
+    return images
+
+
+def relative_errors(
+    gaussians: Gaussians, camera: Camera, *, geometry: bool = True, sh_degree: int = 3
+) -> dict[str, float]:
+    """The error of each output, and of each gradient that each output sends under random upstream gradients."""
+    trained = {name: getattr(gaussians, name).clone().requires_grad_() for name in Gaussians._fields[:-1]}
+    gaussians = gaussians._replace(**trained)
+    ours = render(gaussians, camera, geometry=geometry, sh_degree=sh_degree)
+    reference = render_reference(gaussians, camera, sh_degree=sh_degree)
+    expected, generator, errors = named_images(reference), torch.Generator().manual_seed(0), {}
+    for output, image in named_images(ours).items():
+        errors[output] = _relative_error(image, expected[output])
+        upstream = torch.randn(image.shape, generator=generator).to(image.device)
+        *found, probe = _gradients(image, upstream, [*trained.values(), ours.probe])
+        *wanted, slides = _gradients(expected[output], upstream, [*trained.values(), reference.probe])
+        errors |= {f"{output} → {name}": _relative_error(a, b) for name, a, b in zip(trained, found, wanted)}
+        errors[f"{output} → slide"] = _relative_error(probe[:, 0], slides.sum(0).norm(dim=1))
+        errors[f"{output} → absolute slide"] = _relative_error(probe[:, 1], slides.abs().sum((0, 2)))
+    return errors
+
+
+def _gradients(image: Tensor, upstream: Tensor, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+    return torch.autograd.grad((image * upstream).sum(), inputs, retain_graph=True, materialize_grads=True)
+
+
+def _relative_error(found: Tensor, wanted: Tensor) -> float:
+    return float((found - wanted).detach().norm() / wanted.detach().norm().clamp(min=1e-6))

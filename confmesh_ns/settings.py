@@ -1,0 +1,90 @@
+"""Every setting of the method. This module imports nothing heavy, because each nerfstudio command loads it.
+
+Saved runs name these classes by module, so their names are fixed, and a new field needs a plain default.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass
+class SeedSettings:
+    """Where the first Gaussians go."""
+
+    stereo: bool = True
+    """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
+
+
+@dataclass
+class DensitySettings:
+    """Lengths are shares of the scene's size, and times are shares of the run."""
+
+    budget: int | None = None
+    """The most Gaussians there may be. By default it follows the device and the photos."""
+    grow: bool = True
+    """Add Gaussians where the photos ask for them."""
+    steer_by_confidence: bool = True
+    """Grow less where confidence is low."""
+    rule: Literal["budget", "paper"] = "budget"
+    """The rule "budget" halves the neediest Gaussians along their length, at a pace that just reaches the budget. "paper" clones
+    or splits all that pass the gradient threshold."""
+    grow_from: float = 0.05
+    """When growth and pruning begin."""
+    grow_until: float = 0.6
+    """When they end."""
+    interval: int = 100
+    """Steps between rounds of growth, or the number of photos if that is more."""
+    gradient_threshold: float = 2e-4
+    """The mean image-space gradient at which a Gaussian grows under the paper's rule."""
+    clone_below: float = 0.01
+    """Under the paper's rule smaller Gaussians are cloned, and larger ones split."""
+    prune_opacity: float = 0.05
+    """Fainter Gaussians are removed."""
+    prune_size: float = 0.1
+    """After the first opacity reset, larger Gaussians are removed."""
+    reset_opacity_at: tuple[float, ...] = ()
+    """When to make every Gaussian faint, so that only useful ones recover."""
+    max_footprints: float | None = 25.0
+    """The largest standard deviation, in pixels of the nearest photo."""
+    filter_3d: bool = True
+    """Blur each Gaussian by about half a pixel of the nearest photo."""
+
+
+@dataclass
+class LossSettings:
+    """A weight of 0 switches its loss off. Times are shares of the run."""
+
+    appearance: Literal["coarse", "full", "off"] = "coarse"
+    """The network that explains each photo's exposure and vignette. "full" is the paper's, at every pixel."""
+    sky: bool = True
+    """Learn a background at infinity. Otherwise it is black."""
+    ssim: float = 0.2
+    """SSIM's share of the photometric loss. L1 has the rest."""
+    confidence: bool = True
+    """Let each Gaussian learn how far its colour can be trusted, and weigh the photometric loss by that."""
+    confidence_beta: float = 0.075
+    """The photometric error at which confidence settles at 1."""
+    confidence_from: float = 1 / 60
+    """When confidence begins."""
+    geometry_from: float = 0.3
+    """When the losses below begin."""
+    colour_variance: float = 0.5
+    """Weight on each Gaussian's own colour error."""
+    normal_variance: float = 0.005
+    """Weight on disagreement between the normals along a ray."""
+    depth_normal: float = 0.05
+    """Weight on disagreement between the normals and the depth map."""
+    distortion: float = 100.0
+    """Weight on the spread of the Gaussians along a ray."""
+    smoothness: float = 0.01
+    """Weight on changes of normal where the photo has no edge."""
+    extent: float = 0.1
+    """Weight on the Gaussians' thickness along a ray."""
+
+
+@dataclass
+class MeshSettings:
+    rule: Literal["vote", "paper"] = "vote"
+    """The rule "vote" averages the views' signed distances. Under "paper" a point is empty if any one view sees it so."""
+    min_views: int = 2
+    """Faces are dropped unless this many views see a surface at their corners and centre. 0 keeps all."""

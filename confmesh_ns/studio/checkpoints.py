@@ -1,0 +1,57 @@
+"""Finding, writing and reading checkpoints, which are in nerfstudio's layout."""
+
+import os
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from nerfstudio.engine.trainer import TrainerConfig
+
+from confmesh_ns.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def find_checkpoint(folder: Path, step: int | None = None) -> Path:
+    """That step's, or the latest. Other files in the folder are ignored."""
+    pattern = r"step-\d{9}\.ckpt" if step is None else rf"step-{step:09d}\.ckpt"
+    found = sorted(path for path in folder.glob("*.ckpt") if re.fullmatch(pattern, path.name))
+    if not found:
+        raise InputError(f"no checkpoint{'' if step is None else f' of step {step}'} in {folder}.")
+    return found[-1]
+
+
+def checkpoint_to_resume(config: TrainerConfig) -> Path | None:
+    if config.load_dir is not None:
+        return find_checkpoint(config.load_dir, config.load_step)
+    if config.load_checkpoint is not None and not config.load_checkpoint.is_file():
+        raise InputError(f"{config.load_checkpoint} does not exist.")
+    return config.load_checkpoint
+
+
+def write_checkpoint(folder: Path, state: dict[str, Any], *, keep_older: bool) -> None:
+    """It is written beside the folder and moved in, because nerfstudio's loader trips on any partial file there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path, partial = folder / f"step-{state['step']:09d}.ckpt", folder.with_name("checkpoint.partial")
+    with partial.open("wb") as file:
+        torch.save(state | {"format_version": FORMAT_VERSION}, file)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    if not keep_older:
+        for other in set(folder.glob("step-*.ckpt")) - {path}:
+            other.unlink()
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(f"{path} is damaged, or is not a checkpoint.") from error
+    if "format_version" not in state:
+        raise InputError(f"{path} was not trained by confmesh.")
+    if state["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} has format {state['format_version']}, which needs a newer confmesh.")
+    return state

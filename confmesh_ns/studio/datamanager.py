@@ -1,0 +1,52 @@
+"""Serves undistorted photos, with cameras that match them from the start."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from nerfstudio.cameras.cameras import Cameras
+from nerfstudio.data.datamanagers.full_images_datamanager import FullImageDatamanager
+from nerfstudio.data.datasets.base_dataset import InputDataset
+
+from confmesh_ns.capture.pixels import load_photo
+from confmesh_ns.errors import exit_on_input_error
+from confmesh_ns.photo import Photo
+from confmesh_ns.progress import say, with_progress
+
+
+class PhotoDataset(InputDataset):
+    @cached_property
+    def photos(self) -> list[Photo]:
+        shots = self.metadata["shots"]
+        with exit_on_input_error(), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            return list(with_progress(pool.map(load_photo, shots), "Loading photos", len(shots)))
+
+    def get_numpy_image(self, image_idx: int) -> np.ndarray:
+        return self.photos[image_idx].pixels.numpy()
+
+
+class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
+    def __init__(self, config: Any, **kwargs: Any) -> None:
+        with exit_on_input_error():
+            super().__init__(config, **kwargs)
+        self.train_cameras = self.train_dataset.cameras
+        self._order: list[int] = self.train_unseen_cameras
+
+    def next_train(self, step: int) -> tuple[Cameras, dict[str, Any]]:
+        """The photo depends on the step alone, so a resumed run sees the same ones as an unbroken run."""
+        while len(self._order) <= step:
+            self._order += self.sample_train_cameras()
+        index = self._order[step]
+        camera = self.train_cameras[index : index + 1]
+        camera.metadata = {"cam_idx": index}
+        return camera, dict(self.cached_train[index])
+
+    def _load_images(self, split: str, cache_images_device: str) -> list[dict[str, Any]]:
+        dataset = self.train_dataset if split == "train" else self.eval_dataset
+        if split != "train" and not self.config.dataparser.hold_out_every:
+            say("These photos were also trained on. For held-out scores, train with --hold-out-every (see --help).")
+        device = self.device if cache_images_device == "gpu" else "cpu"
+        photos = [photo.to(device) for photo in dataset.photos]
+        return [{"image_idx": index, "image": photo.pixels, "photo": photo} for index, photo in enumerate(photos)]

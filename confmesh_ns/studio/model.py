@@ -1,0 +1,161 @@
+"""The method as a nerfstudio model: seed, render, losses, density control."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
+from nerfstudio.cameras.cameras import Cameras
+from nerfstudio.models.splatfacto import SH2RGB, SplatfactoModel
+from torch import Tensor, nn
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.density.seeds import first_gaussians, round_seeds
+from confmesh_ns.density.strategy import ConfidenceStrategy
+from confmesh_ns.errors import exit_on_input_error
+from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.losses import Objective
+from confmesh_ns.photo import Photo
+from confmesh_ns.render import render
+from confmesh_ns.studio.cameras import from_nerfstudio
+from confmesh_ns.studio.config import ConfmeshModelConfig
+from confmesh_ns.studio.images import display_images
+from confmesh_ns.studio.metrics import image_metrics
+from confmesh_ns.studio.survey import Survey
+
+TRAINED = Gaussians._fields[:-1]
+
+
+class ConfmeshModel(SplatfactoModel):
+    config: ConfmeshModelConfig
+
+    def populate_modules(self) -> None:
+        """Starts without Gaussians: they come from `seed` or from a checkpoint."""
+        metadata = self.kwargs["metadata"]
+        self.survey = Survey([shot.camera for shot in metadata["shots"]], metadata["frame"])
+        none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)
+        self.gauss_params = nn.ParameterDict({name: getattr(none, name) for name in TRAINED})
+        self.objective = Objective(self.config.losses, self.num_train_data)
+        self.strategy = ConfidenceStrategy(self.config.density, self.survey.cameras, self.config.steps)
+        self.strategy_state = {"footprints": none.filter_sizes, "needs": none.means}
+        self.photos: Sequence[Photo] = ()
+        self.step = 0
+        # What nerfstudio's viewer and exporters expect of any splat model.
+        self.camera_optimizer = CameraOptimizerConfig(mode="off").setup(num_cameras=self.num_train_data, device="cpu")
+        self.crop_box = None
+        self.background_color = torch.zeros(3)
+
+    def seed(self, photos: Sequence[Photo]) -> None:
+        config = self.config
+        points, colours = (values.to(self.device) for values in self.seed_points)
+        seeds = first_gaussians(photos, points, colours / 255, config.seeds, config.density, config.sh_degree)
+        for name in TRAINED:
+            self.gauss_params[name].data = getattr(seeds, name).contiguous()
+        self.strategy_state = self.strategy.initialize_state(seeds.means)
+
+    @property
+    def gaussians(self) -> Gaussians:
+        return self.strategy.gaussians(self.gauss_params, self.strategy_state)
+
+    @property
+    def progress(self) -> float:
+        return self.step / self.config.steps
+
+    def get_outputs(self, camera: Cameras) -> dict[str, Any]:
+        if not self.training:
+            return self.get_outputs_for_camera(camera)
+        view = self.survey.cameras[camera.metadata["cam_idx"]]
+        if self.progress < self.config.half_size_until:
+            view = view.shrunk(2)
+        sh_degree = int(min(self.progress / max(self.config.sh_degree_every, 1e-9), 3))
+        geometry = self.objective.needs_geometry(self.progress)
+        rendering = render(self.gaussians, view, geometry=geometry, sh_degree=sh_degree)
+        self.probe = rendering.probe
+        return {"rendering": rendering, "camera": view}
+
+    def get_loss_dict(self, outputs: dict[str, Any], batch: dict[str, Any], metrics_dict: Any = None) -> dict[str, Tensor]:
+        if not self.training:
+            return {"l1": (outputs["rgb"] - self.get_gt_img(batch["image"])).abs().mean()}
+        return self.objective(outputs["rendering"], outputs["camera"], batch["photo"], batch["image_idx"], self.progress)
+
+    def step_post_backward(self, step: int) -> None:
+        self.strategy.step_post_backward(self.gauss_params, self.optimizers, self.strategy_state, step, self.probe.grad)
+
+    def get_param_groups(self) -> dict[str, list[nn.Parameter]]:
+        return {name: [values] for name, values in self.gauss_params.items()} | self.objective.parameter_groups()
+
+    # Looking at the model. The viewer may abandon a call at any line, so these change nothing.
+
+    @torch.no_grad()
+    def get_outputs_for_camera(self, camera: Cameras, obb_box: Any = None) -> dict[str, Tensor]:
+        with exit_on_input_error():
+            view: Camera = from_nerfstudio(camera)
+        gaussians, background = self.gaussians, self.objective.background(view, self.device)
+        if obb_box is not None:
+            gaussians = gaussians.select(obb_box.within(gaussians.means).view(-1))
+            background = self.background_color.to(self.device)[:, None, None]
+        return display_images(render(gaussians, view), view, background)
+
+    def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
+        cover = outputs["accumulation"]
+        colour = (outputs[output_name] - (1 - cover) * outputs["background"]) / cover.clamp(min=1e-6)
+        return torch.cat([colour.clamp(0, 1), cover], dim=2)
+
+    def get_metrics_dict(self, outputs: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
+        return {"gaussian_count": self.num_points}
+
+    def get_image_metrics_and_images(
+        self, outputs: dict[str, Tensor], batch: dict[str, Any]
+    ) -> tuple[dict[str, float], dict[str, Tensor]]:
+        photo = batch["photo"].to(self.device)
+        metrics = image_metrics(outputs["rgb"], photo, colour_corrected=self.config.color_corrected_metrics)
+        return metrics, {"img": torch.cat([photo.pixels / 255, outputs["rgb"]], dim=1)}
+
+    # What `ns-export gaussian-splat` reads, with the 3D filter baked in.
+
+    @property
+    def scales(self) -> Tensor:
+        return self.gaussians.filtered_scales().log()
+
+    @property
+    def opacities(self) -> Tensor:
+        return self.gaussians.filtered_opacities().logit(eps=1e-7)
+
+    @property
+    def shs_0(self) -> Tensor:
+        return self.features_dc
+
+    @property
+    def colors(self) -> Tensor:
+        return SH2RGB(self.features_dc)
+
+    # Checkpoints.
+
+    def get_extra_state(self) -> dict[str, Any]:
+        filter_sizes = self.gaussians.filter_sizes
+        return {"survey": self.survey.to_state(), "strategy": self.strategy_state, "filter_sizes": filter_sizes}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        with exit_on_input_error():
+            self.survey.require_same_poses(Survey.from_state(state["survey"]))
+        self.strategy_state = {name: values.to(self.device) for name, values in state["strategy"].items()}
+
+    def load_state_dict(self, state: dict[str, Any], **kwargs: Any) -> Any:
+        # The optimisers already hold these parameters, so they are resized and not replaced.
+        for name, values in self.gauss_params.items():
+            values.data = values.new_empty(len(state[f"gauss_params.{name}"]), *values.shape[1:])
+        try:
+            return nn.Module.load_state_dict(self, state, strict=True)
+        except RuntimeError as error:  # nerfstudio would swallow it, and go on with half a model.
+            cause = " ".join(str(error).split())[:300]
+            raise SystemExit(f"confmesh: the checkpoint was trained with other settings. {cause}") from error
+
+    def update_to_step(self, step: int) -> None:
+        self.step = step
+
+
+def saved_scene(pipeline_state: dict[str, Any]) -> tuple[Gaussians, Survey]:
+    """Reads what the model put in a checkpoint, without building one."""
+    extra = pipeline_state["_model._extra_state"]
+    trained = (pipeline_state[f"_model.gauss_params.{name}"] for name in TRAINED)
+    return Gaussians(*trained, extra["filter_sizes"]), Survey.from_state(extra["survey"])

@@ -1,0 +1,37 @@
+"""The training cameras and the frame, kept in each checkpoint so that exporting needs nothing else."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.capture.frame import Frame
+from confmesh_ns.errors import InputError
+
+
+@dataclass(frozen=True)
+class Survey:
+    cameras: list[Camera]
+    frame: Frame
+
+    def to_state(self) -> dict[str, Any]:
+        """Only lists and numbers, which `torch.load` accepts with `weights_only`."""
+
+        def plain(item: Camera | Frame) -> dict[str, Any]:
+            return {name: np.asarray(value).tolist() for name, value in asdict(item).items()}
+
+        return {"cameras": [plain(camera) for camera in self.cameras], "frame": plain(self.frame)}
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "Survey":
+        def arrays(item: dict[str, Any]) -> dict[str, Any]:
+            return {name: np.array(value) if isinstance(value, list) else value for name, value in item.items()}
+
+        return Survey([Camera(**arrays(camera)) for camera in state["cameras"]], Frame(**arrays(state["frame"])))
+
+    def require_same_poses(self, trained: "Survey") -> None:
+        """Gaussians mean nothing in another capture's frame."""
+        centres = [np.array([camera.centre for camera in survey.cameras]) for survey in (self, trained)]
+        if centres[0].shape != centres[1].shape or not np.allclose(*centres, atol=1e-4):
+            raise InputError("the checkpoint was trained on other photos or poses than the data now has.")

@@ -1,0 +1,10 @@
+"""The methods that nerfstudio finds through our entry points. They are settings of the same code."""
+
+from confmesh_ns.studio.exporter import add_to_ns_export
+
+from .default import confmesh
+from .paper import confmesh_paper
+
+__all__ = ["confmesh", "confmesh_paper"]
+
+add_to_ns_export()

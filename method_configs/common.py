@@ -1,0 +1,31 @@
+"""What the methods share."""
+
+from typing import Any
+
+from nerfstudio.configs.base_config import LoggingConfig, ViewerConfig
+from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
+
+from confmesh_ns.studio.config import (
+    LOOPBACK,
+    ConfmeshAdamConfig,
+    ConfmeshDataManagerConfig,
+    ConfmeshModelConfig,
+    ConfmeshTrainerConfig,
+)
+
+
+def trainer(name: str, model: ConfmeshModelConfig, rates: dict[str, float], **settings: Any) -> ConfmeshTrainerConfig:
+    """The means' rate is in scene sizes. The confidences' is for 30,000 steps, and rises as a run shortens."""
+    return ConfmeshTrainerConfig(
+        method_name=name,
+        pipeline=VanillaPipelineConfig(datamanager=ConfmeshDataManagerConfig(), model=model),
+        optimizers={
+            group: {"optimizer": ConfmeshAdamConfig(lr=rate, eps=1e-15), "scheduler": None}
+            for group, rate in rates.items()
+        },
+        steps_per_eval_batch=0,
+        vis="viewer",
+        viewer=ViewerConfig(websocket_host=LOOPBACK, quit_on_train_completion=True),
+        logging=LoggingConfig(profiler="none"),
+        **settings,
+    )

@@ -1,0 +1,25 @@
+"""`confmesh`: the settings' own defaults, with rates for a short run."""
+
+from nerfstudio.plugins.types import MethodSpecification
+
+from confmesh_ns.studio.config import ConfmeshModelConfig
+
+from .common import trainer
+
+RATES = {
+    "means": 3.2e-4,
+    "scales": 0.02,
+    "quats": 0.006,
+    "opacities": 0.05,
+    "features_dc": 0.01,
+    "features_rest": 5e-4,
+    "confidences": 2.5e-4,
+    "exposures": 3e-3,
+    "appearance": 1e-3,
+    "sky": 0.02,
+}
+
+confmesh = MethodSpecification(
+    trainer("confmesh", ConfmeshModelConfig(), RATES, steps_per_save=500),
+    description="Photos to an accurate unbounded mesh, sized to the device and the capture.",
+)

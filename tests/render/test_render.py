@@ -1,0 +1,88 @@
+import re
+
+import numba
+import pytest
+import torch
+
+from confmesh_ns.render import cpu, render
+from confmesh_ns.render.comparison import named_images, random_gaussians, relative_errors, tilted_camera
+
+CAMERA = tilted_camera(29, 21)
+OFF_CENTRE = tilted_camera(29, 21, principal_point=(0.3, 0.6))
+SCENES = {
+    "round": (CAMERA, {}),
+    "off-centre": (OFF_CENTRE, {}),
+    "flat": (CAMERA, {"sizes": (0.15, 0.15, 1e-4), "filter_size": 1e-4}),
+    "needles": (CAMERA, {"sizes": (0.3, 0.01, 0.01)}),
+    "tiny": (CAMERA, {"sizes": (0.006, 0.006, 0.006), "filter_size": 0.003}),
+    "reaching the camera plane": (OFF_CENTRE, {"depths": (-0.1, 0.6), "sizes": (0.2, 0.05, 0.01)}),
+}
+
+
+def assert_close(errors):
+    # The depth search stops within 1e-3 of one half, and takes its slope from there.
+    assert {name: e for name, e in errors.items() if not e < (1e-2 if name.startswith("depth →") else 1e-3)} == {}
+
+
+@pytest.mark.parametrize("geometry", [True, False])
+@pytest.mark.parametrize("scene", SCENES)
+def test_outputs_and_gradients_match_the_reference(scene, geometry):
+    camera, options = SCENES[scene]
+    gaussians = random_gaussians(camera, 150, **options)
+    assert render(gaussians, camera).geometry.depth.count_nonzero() > 0
+    assert_close(relative_errors(gaussians, camera, geometry=geometry))
+
+
+@pytest.mark.parametrize("sh_degree", [0, 1, 2])
+def test_lower_harmonic_degrees_match_the_reference(sh_degree):
+    assert_close(relative_errors(random_gaussians(CAMERA, 40), CAMERA, geometry=False, sh_degree=sh_degree))
+
+
+@pytest.mark.parametrize("count", [0, 10])
+def test_a_view_that_sees_nothing_is_all_background(count):
+    gaussians = random_gaussians(CAMERA, count, depths=(-2, -1))
+    gaussians.means.requires_grad_()
+    rendering = render(gaussians, CAMERA)
+    rendering.colour.sum().backward()
+    assert (rendering.transmittance == 1).all()
+    assert not rendering.geometry.depth.any()
+    assert not gaussians.means.grad.any()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_extreme_gaussians_give_finite_results(seed):
+    generator = torch.Generator().manual_seed(seed)
+    gaussians = random_gaussians(CAMERA, 60, seed=seed, depths=(-0.1, 1), filter_size=0.01 * (seed % 2))
+    gaussians.scales.add_(torch.randn(60, 3, generator=generator) * (1 + seed))
+    gaussians.opacities.mul_(1 + seed)
+    gaussians.quats[0] = 0
+    gaussians.means[1] = torch.tensor(CAMERA.centre)
+    trained = [values.requires_grad_() for values in gaussians[:-1]]
+    images = torch.cat(list(named_images(render(gaussians, CAMERA)).values()))
+    images.sum().backward()
+    assert images.isfinite().all()
+    assert all(values.grad.isfinite().all() for values in trained)
+
+
+def test_the_thread_count_does_not_change_the_result():
+    gaussians, results = random_gaussians(CAMERA, 100), []
+    gaussians.means.requires_grad_()
+    for threads in (1, numba.config.NUMBA_NUM_THREADS):
+        numba.set_num_threads(threads)
+        results += torch.autograd.grad(render(gaussians, CAMERA).geometry.depth.sum(), gaussians.means)
+    assert torch.equal(*results)
+
+
+@pytest.mark.parametrize("routine, loops", [(cpu._draw_tile, 3), (cpu._draw_tile_backward, 2)])
+def test_the_tile_loops_are_vectorised_in_float32(routine, loops):
+    floats = [numba.types.Array(numba.float32, dimensions, "C") for dimensions in (2, 3)]
+    head = (floats[0], floats[0], numba.int32[::1], numba.int64, numba.int64)
+    backward = (numba.int64[::1], numba.int32[:, ::1], floats[1], floats[1], floats[0])
+    signature = head + (tuple(floats) if routine is cpu._draw_tile else backward)
+    routine.compile(signature)
+    code = routine.inspect_llvm(signature)
+    # Each copy of the exponential has this coefficient: it must meet vectors in every loop, and never a scalar.
+    uses = [line for line in code.splitlines() if "0x3F7D27" in line]
+    assert len(uses) >= loops
+    assert all(re.search(r"<\d+ x float>", line) for line in uses)
+    assert not re.search(r"\bdouble\b", code)
