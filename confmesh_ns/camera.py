@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 NEAR = 0.045
-"""Nothing closer to a camera is drawn. Like every length, it is in the trained frame, whose unit is the scene's size."""
+"""Nothing closer to a camera is drawn. Like all lengths it is in the trained frame, whose unit is the scene's size."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Camera:
         return replace(self, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y, width=width, height=height)
 
     def shrunk(self, factor: float) -> "Camera":
-        return self.resized(max(round(self.width / factor), 1), max(round(self.height / factor), 1))
+        return self.resized(max(round(self.width / factor), 2), max(round(self.height / factor), 2))
 
     def rays(self, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> torch.Tensor:
         """[3, H, W]: the ray (u, v, 1) through each pixel, in the camera frame."""

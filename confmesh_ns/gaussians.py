@@ -30,6 +30,9 @@ class Gaussians(NamedTuple):
     filter_sizes: Tensor
     """[N, 1], the 3D filter's standard deviation φ. It is not trained."""
 
+    def to(self, device: torch.device) -> "Gaussians":
+        return Gaussians(*(values.to(device) for values in self))
+
     def select(self, chosen: Tensor) -> "Gaussians":
         return Gaussians(*(values[chosen] for values in self))
 
@@ -43,6 +46,9 @@ class Gaussians(NamedTuple):
 
     def filtered_opacities(self) -> Tensor:
         return self.opacities.sigmoid() * self.filter_fade()
+
+
+TRAINED = Gaussians._fields[:-1]
 
 
 def rotation_matrices(quats: Tensor) -> Tensor:

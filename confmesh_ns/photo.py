@@ -20,12 +20,12 @@ class Photo:
     def to(self, device: torch.device | str) -> "Photo":
         return Photo(self.camera, self.pixels.to(device), None if self.valid is None else self.valid.to(device))
 
-    def image(self, camera: Camera, device: torch.device) -> tuple[Tensor, Tensor | None]:
-        """[3, h, w] colours in 0..1 and [1, h, w] validity, on the pixel grid of a resized `camera`."""
-        colours = _resize(self.pixels.to(device, non_blocking=True), camera) / 255
+    def image(self, camera: Camera, device: torch.device) -> tuple[Tensor, Tensor]:
+        """[3, h, w] colours in 0..1 and [h, w] validity, 0 or 1, on the pixel grid of a resized `camera`."""
+        colours = _resize(self.pixels.to(device, non_blocking=True), camera).div_(255)
         if self.valid is None:
-            return colours, None
-        return colours, _resize(self.valid.to(device, non_blocking=True), camera) > 0.999
+            return colours, torch.ones_like(colours[0])
+        return colours, (_resize(self.valid.to(device, non_blocking=True), camera)[0] > 0.999).float()
 
 
 def _resize(values: Tensor, camera: Camera) -> Tensor:
@@ -35,4 +35,4 @@ def _resize(values: Tensor, camera: Camera) -> Tensor:
         return planes
     if planes.shape[1:] == (2 * size[0], 2 * size[1]):
         return F.avg_pool2d(planes, 2)
-    return F.interpolate(planes[None], size, mode="bilinear", antialias=True)[0]
+    return F.interpolate(planes[None], size, mode="bilinear", antialias=True)[0].contiguous()

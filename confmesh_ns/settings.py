@@ -13,6 +13,8 @@ class SeedSettings:
 
     stereo: bool = True
     """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
+    share: float = 0.6
+    """The share of the budget that stereo's seeds may take."""
 
 
 @dataclass
@@ -66,7 +68,7 @@ class LossSettings:
     """The photometric error at which confidence settles at 1."""
     confidence_from: float = 1 / 60
     """When confidence begins."""
-    geometry_from: float = 0.3
+    geometry_from: float = 0.0
     """When the losses below begin."""
     colour_variance: float = 0.5
     """Weight on each Gaussian's own colour error."""
@@ -80,11 +82,15 @@ class LossSettings:
     """Weight on changes of normal where the photo has no edge."""
     extent: float = 0.1
     """Weight on the Gaussians' thickness along a ray."""
+    multi_view: float = 0.3
+    """Weight on how badly patches match in other photos, when warped through the rendered surface."""
 
 
 @dataclass
 class MeshSettings:
     rule: Literal["vote", "paper"] = "vote"
     """The rule "vote" averages the views' signed distances. Under "paper" a point is empty if any one view sees it so."""
+    pivots: Literal["surface", "boxes"] = "surface"
+    """Where the field is sampled: on both sides of the surface, or at every Gaussian's box, as in the paper."""
     min_views: int = 2
     """Faces are dropped unless this many views see a surface at their corners and centre. 0 keeps all."""

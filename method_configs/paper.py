@@ -22,6 +22,7 @@ MODEL = ConfmeshModelConfig(
         distortion=100,
         smoothness=0.01,
         extent=0.1,
+        multi_view=0,
     ),
     density=DensitySettings(
         rule="paper",
@@ -31,7 +32,7 @@ MODEL = ConfmeshModelConfig(
         reset_opacity_at=(0.1, 0.2, 0.3, 0.4),
         max_footprints=None,
     ),
-    mesh=MeshSettings(rule="paper", min_views=0),
+    mesh=MeshSettings(rule="paper", pivots="boxes", min_views=0),
     sh_degree=3,
     sh_degree_every=1 / 30,
     half_size_until=0,

@@ -1,14 +1,88 @@
 """The first Gaussians."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.gaussians import SH_CONSTANT, Gaussians
+from confmesh_ns.photo import Photo
+from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
+from confmesh_ns.errors import InputError
+from confmesh_ns.settings import SeedSettings
+from confmesh_ns.camera import Camera
+
+_MIN_SEEDS = 50
+_SAMPLES_PER_SEED = 24
 
 
-def seed_gaussians(
+def first_gaussians(
+    photos: Sequence[Photo], points: Tensor, colours: Tensor, settings: SeedSettings, budget: int, sh_degree: int
+) -> Gaussians:
+    """`points` and their `colours`, in 0..1, are the capture's own. Without any, stereo is the only way."""
+    if settings.stereo or len(points) < _MIN_SEEDS:
+        maps = stereo_depth_maps(photos, points.device)
+        samples = torch.cat([_surface_samples(photo, depth_map) for photo, depth_map in zip(photos, maps)])
+        if len(samples) >= _MIN_SEEDS:
+            count = max(round(min(settings.share, 1) * budget), 1)
+            return disc_seeds(samples, [photo.camera for photo in photos], count, sh_degree)
+    if len(points) < _MIN_SEEDS:
+        raise InputError("the photos match nowhere. They may not overlap, or their poses may be wrong.")
+    kept = torch.randperm(len(points))[:budget]
+    return round_seeds(points[kept], colours[kept], sh_degree)
+
+
+def round_seeds(points: Tensor, colours: Tensor, sh_degree: int) -> Gaussians:
+    """Faint balls as large as the gaps between the points."""
+    quats = points.new_tensor([1, 0, 0, 0]).repeat(len(points), 1)
+    return _gaussians(points, _gaps(points).repeat(1, 3), quats, colours, 0.1, sh_degree)
+
+
+def disc_seeds(samples: Tensor, cameras: Sequence[Camera], count: int, sh_degree: int) -> Gaussians:
+    """At most `count` discs on the surface that stereo found, spaced evenly as the nearest photo sees them."""
+    samples = samples[:: max(len(samples) // (_SAMPLES_PER_SEED * count), 1)]
+    footprints = pixel_footprints(samples[:, :3], cameras)
+    spacing = 3.0
+    while (found := int((cells := _cells(samples[:, :3], spacing * footprints)).max()) + 1) > max(count, _MIN_SEEDS):
+        spacing *= 1.03 * (found / count) ** 0.5
+    merged = samples.new_zeros(found, 9).index_add_(0, cells, samples) / cells.bincount()[:, None]
+    points, normals, colours = merged.split(3, dim=1)
+    radii = 0.7 * _gaps(points).minimum(2 * spacing * pixel_footprints(points, cameras))
+    # The turn that takes the z axis to the normal, or to its opposite if that is nearer.
+    x, y, z = F.normalize(normals * normals[:, 2:].sign(), dim=1).unbind(dim=1)
+    quats = F.normalize(torch.stack([1 + z, -y, x, torch.zeros_like(z)], dim=1), dim=1)
+    return _gaussians(points, radii * radii.new_tensor([1, 1, 0.15]), quats, colours, 0.7, sh_degree)
+
+
+def _surface_samples(photo: Photo, depth_map: DepthMap) -> Tensor:
+    """[n, 9]: position, normal and colour."""
+    planes = depth_map.planes.permute(1, 2, 0)
+    normals = -F.normalize(planes, dim=2) @ planes.new_tensor(depth_map.grid.rotation)
+    colours = photo.image(depth_map.grid, planes.device)[0].permute(1, 2, 0)
+    return torch.cat([depth_map.points(), normals, colours], dim=2)[depth_map.depths() > 0]
+
+
+def _cells(points: Tensor, sizes: Tensor) -> Tensor:
+    """Numbers the cubes that the points fall in. Each point's cube is about as wide as its own size."""
+    level = (2 * sizes.log2()).round()
+    corner = (points / (level / 2).exp2()).floor().long()
+    key = level[:, 0].long()
+    for axis in range(3):
+        key = key * 100_003 + corner[:, axis]
+    return key.unique(return_inverse=True)[1]
+
+
+def _gaps(points: Tensor) -> Tensor:
+    """[n, 1]: the typical distance to the three nearest other points."""
+    distances, _ = KDTree(points.cpu().numpy()).query(points.cpu().numpy(), k=[2, 3, 4], workers=-1)
+    return points.new_tensor(np.sqrt(np.mean(distances**2, axis=1, keepdims=True)).clip(1e-5, 1))
+
+
+def _gaussians(
     means: Tensor, sizes: Tensor, quats: Tensor, colours: Tensor, opacity: float, sh_degree: int
 ) -> Gaussians:
     """`colours` are in 0..1."""
@@ -22,15 +96,3 @@ def seed_gaussians(
         confidences=means.new_zeros(len(means), 1),
         filter_sizes=means.new_zeros(len(means), 1),
     )
-
-
-def round_seeds(points: Tensor, colours: Tensor, sh_degree: int) -> Gaussians:
-    """Faint balls as large as the gaps between the points."""
-    distances, _ = KDTree(points.cpu().numpy()).query(points.cpu().numpy(), k=[2, 3, 4], workers=-1)
-    sizes = points.new_tensor(np.sqrt(np.mean(distances**2, axis=1)).clip(1e-5, 1))
-    quats = points.new_tensor([1, 0, 0, 0]).repeat(len(points), 1)
-    return seed_gaussians(points, sizes[:, None].repeat(1, 3), quats, colours, 0.1, sh_degree)
-
-
-def first_gaussians(photos, points, colours, settings, density, sh_degree):
-    return round_seeds(points, colours, sh_degree)

@@ -31,6 +31,18 @@ def read_vector(array: Array, row: int) -> Vector:
 
 
 @maths
+def read_planes(planes: Array, first: int, i: int) -> Vector:
+    """Element i of three planes in a row."""
+    return planes[first, i], planes[first + 1, i], planes[first + 2, i]
+
+
+@maths
+def add_to_planes(planes: Array, first: int, i: int, values: Vector) -> None:
+    for k in range(3):
+        planes[first + k, i] += values[k]
+
+
+@maths
 def write_row(array: Array, row: int, values: tuple[float, ...]) -> None:
     for column in range(len(values)):
         array[row, column] = values[column]

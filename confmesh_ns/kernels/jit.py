@@ -1,7 +1,8 @@
 """The decorators that compile our maths and our CPU kernels."""
 
 import hashlib
-import inspect
+import os
+import re
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -21,12 +22,22 @@ Array: TypeAlias = Any
 # A bare 0.5 is float64 in Numba, and so is an integer times a float32. Either halves the vector width.
 f32 = cast(Callable[[float], float], np.float32)
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
+i32 = cast(Callable[[float], int], np.int32)
+u64 = cast(Callable[[int], int], np.uint64)
+"""As an index, it spares the check for a negative one."""
 
 # NaN and infinity keep their meaning, so that a broken Gaussian fails a comparison and is culled.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_model": "numpy"}
 
 # The viewer renders from other threads, and Numba's fallback thread pool aborts on concurrent calls.
 _one_at_a_time = threading.Lock()
+
+SIMULATED_GPU = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+
+def on_gpu(tensor: torch.Tensor) -> bool:
+    """Whether CUDA kernels serve this tensor. In numba-cuda's simulator they serve CPU tensors too."""
+    return tensor.is_cuda or SIMULATED_GPU
 
 
 def maths(function: Function) -> Function:
@@ -44,9 +55,7 @@ class CpuKernel:
     """A function with `prange` loops, compiled on first use, cached on disk, and called with tensors."""
 
     def __init__(self, function: Callable[..., None], source: Callable[..., Any] | None = None) -> None:
-        source = source or function
-        # Numba names cache files after the function, and notices edits to that one file but not to what it calls.
-        function.__qualname__ = f"{source.__name__}_{_fingerprint(Path(inspect.getfile(source)).parent)}"
+        name_for_cache(function, source or function)
         self.compiled = numba.njit(parallel=True, nogil=True, cache=True, **_OPTIONS)(function)
 
     def __call__(self, *arguments: Any) -> None:
@@ -55,12 +64,19 @@ class CpuKernel:
             self.compiled(*arrays)
 
 
+def name_for_cache(kernel: Callable[..., None], source: Callable[..., Any]) -> None:
+    """Numba names cache files after a kernel, and notices edits to the kernel's own file but not to what it calls."""
+    module = source.__module__
+    kernel.__qualname__ = f"{module.rpartition('.')[2]}.{source.__name__}_{_fingerprint(module)}"
+
+
 @cache
-def _fingerprint(folder: Path) -> str:
-    """A hash of the compiled code that a kernel in `folder` can reach."""
-    here = Path(__file__).parent
-    sources = [path.read_bytes() for place in (folder, here) for path in sorted(place.glob("*.py"))]
-    return hashlib.sha256(b"".join(source for source in sources if b"kernels.jit" in source)).hexdigest()[:12]
+def _fingerprint(module: str) -> str:
+    """A hash of one of our modules and all those that it imports from. Packages' own files hold no maths."""
+    path = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    imported = re.findall(rb"^from (confmesh_ns[\w.]*) import", source, re.MULTILINE)
+    return hashlib.sha256(source + "".join(_fingerprint(name.decode()) for name in imported).encode()).hexdigest()[:12]
 
 
 @intrinsic(prefer_literal=True)

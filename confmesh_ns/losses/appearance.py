@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from confmesh_ns.render import Rendering
+
 _CODE_SIZE = 64
 _SHRINK = 32
 _COARSE_GRID = 12
@@ -28,17 +30,17 @@ class Appearance(nn.Module):
         self.network = nn.Sequential(*layers)
         self.full_resolution = full_resolution
 
-    def forward(self, render: Tensor, photo: int) -> Tensor:
+    def forward(self, rendering: Rendering, background: Tensor, photo: int) -> Tensor:
         """The [3, H, W] gain."""
-        height, width = render.shape[1:]
+        height, width = background.shape[1:]
         exposure = (self.exposures[photo] - self.exposures.mean(dim=0))[:, None, None]
         if self.full_resolution:
             # Reflection cannot add more than the image has.
             mode = "reflect" if min(height, width) >= _SHRINK else "replicate"
-            padded = F.pad(render.detach(), (0, -width % _SHRINK, 0, -height % _SHRINK), mode=mode)
+            padded = F.pad(rendering.over(background).detach(), (0, -width % _SHRINK, 0, -height % _SHRINK), mode=mode)
             pattern = self._pattern(F.avg_pool2d(padded, _SHRINK), photo)[:, :height, :width]
             return (exposure + pattern - pattern.mean(dim=(1, 2), keepdim=True)).exp()
-        pattern = self._pattern(render.new_empty(0, _COARSE_GRID, _COARSE_GRID), photo)
+        pattern = self._pattern(background.new_empty(0, _COARSE_GRID, _COARSE_GRID), photo)
         return enlarge((exposure + pattern - pattern.mean(dim=(1, 2), keepdim=True)).exp(), height, width)
 
     def _pattern(self, small: Tensor, photo: int) -> Tensor:

@@ -1,15 +1,20 @@
 """The losses, their weights, and when each begins."""
 
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.losses.appearance import Appearance
-from confmesh_ns.losses.photometric import photometric_error, weigh_by_confidence
+from confmesh_ns.losses.multi_view import MultiView
+from confmesh_ns.losses.photometric import photometric_loss
 from confmesh_ns.losses.sky import Sky
-from confmesh_ns.losses.surface import depth_normal_error, distortion, roughness, unit
-from confmesh_ns.losses.variance import colour_variance, normal_variance
+from confmesh_ns.losses.surface import surface_losses
+from confmesh_ns.losses.variance import variance_losses
+from confmesh_ns.losses.worksheet import Worksheet
+from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import Rendering
 from confmesh_ns.settings import LossSettings
@@ -24,6 +29,11 @@ class Objective(nn.Module):
         full = settings.appearance == "full"
         self.appearance = None if settings.appearance == "off" else Appearance(photos, full_resolution=full)
         self.sky = Sky() if settings.sky else None
+        self.multi_view: MultiView | None = None
+
+    def prepare(self, photos: Sequence[Photo], gaussians: Gaussians) -> None:
+        """Before training starts or resumes."""
+        self.multi_view = MultiView(photos, gaussians) if self.settings.multi_view else None
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         groups = {"sky": list(self.sky.parameters())} if self.sky else {}
@@ -40,32 +50,17 @@ class Objective(nn.Module):
 
     def forward(
         self, rendering: Rendering, camera: Camera, photo: Photo, index: int, progress: float
-    ) -> dict[str, Tensor]:
-        """The weighted losses of a rendering from `camera`, which is photo `index`'s at any size."""
-        s, device = self.settings, rendering.colour.device
-        target, valid = photo.image(camera, device)
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss of a rendering from `camera`, which is photo `index`'s at any size, and its weighted terms."""
+        s, device = self.settings, rendering.image.device
         background = self.background(camera, device)
-        raw = rendering.over(background)
-        gain = self.appearance(raw, index) if self.appearance else torch.ones_like(raw)
-        corrected = gain * raw
-        if valid is not None:  # SSIM's window reaches over the border.
-            target = target.where(valid, corrected.detach())
-        error = photometric_error(raw, corrected, target, s.ssim)
-        if s.confidence and progress >= s.confidence_from:
-            error = weigh_by_confidence(error, rendering.mean_confidence(), s.confidence_beta)
-        terms = {"photometric": (1.0, error)}
-        if (geometry := rendering.geometry) is not None:
-            normal, ungained = unit(geometry.normal), target / gain.detach()
-            terms |= {
-                "colour_variance": (s.colour_variance, colour_variance(rendering, geometry, background, ungained)),
-                "normal_variance": (s.normal_variance, normal_variance(rendering, geometry)),
-                "depth_normal": (s.depth_normal, depth_normal_error(geometry.depth, normal, camera.rays(device))),
-                "distortion": (s.distortion, distortion(rendering, geometry)),
-                "smoothness": (s.smoothness, roughness(normal, target)),
-                "extent": (s.extent, geometry.extent),
-            }
-        return {
-            name: weight * (values if valid is None else values * valid).mean()
-            for name, (weight, values) in terms.items()
-            if weight
-        }
+        gain = self.appearance(rendering, background, index) if self.appearance else torch.ones_like(background)
+        sheet = Worksheet.start(rendering.image, gain, background, *photo.image(camera, device))
+
+        use_confidence = s.confidence and progress >= s.confidence_from
+        terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
+        if rendering.has_geometry:
+            terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
+            if self.multi_view:
+                terms |= self.multi_view.loss(sheet, camera, index, s.multi_view)
+        return sheet.differentiable(torch.stack(list(terms.values())).sum(), rendering.image, gain, background), terms

@@ -12,7 +12,7 @@ from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.meshing.field import DepthField
 from confmesh_ns.meshing.mesh import Mesh
 from confmesh_ns.meshing.paint import paint
-from confmesh_ns.meshing.pivots import gaussian_pivots
+from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
 from confmesh_ns.meshing.tetrahedra import bisect, march, triangulate
 from confmesh_ns.progress import say, with_progress
 from confmesh_ns.render import render
@@ -24,10 +24,11 @@ _BISECTIONS = 8
 @torch.no_grad()
 def extract_mesh(gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings) -> Mesh:
     """The surface that `cameras`, the training views, see."""
-    depths = [_depth(gaussians, camera) for camera in with_progress(cameras, "Rendering depth")]
+    # Cloned, as a view would keep every other channel alive.
+    depths = [render(gaussians, camera, sh_degree=0).depth.clone() for camera in with_progress(cameras, "Rendering depth")]
     field = DepthField(cameras, depths, vote=settings.rule == "vote")
     del depths
-    pivots = gaussian_pivots(gaussians)
+    pivots = box_pivots(gaussians) if settings.pivots == "boxes" else surface_pivots(gaussians, field)
     values, support = field(pivots)
     pivots, empty = pivots[support >= 0], values[support >= 0] > 0
     if len(pivots) < 5 or empty.all() or not empty.any():
@@ -50,12 +51,6 @@ def extract_mesh(gaussians: Gaussians, cameras: Sequence[Camera], settings: Mesh
     colours, confidences = paint(vertices, gaussians, cameras, field)
     parts = vertices, faces, _vertex_normals(vertices, faces), (255 * colours).round().byte(), confidences
     return Mesh(*(part.cpu().numpy() for part in parts))
-
-
-def _depth(gaussians: Gaussians, camera: Camera) -> Tensor:
-    geometry = render(gaussians, camera, sh_degree=0).geometry
-    assert geometry is not None
-    return geometry.depth.clone()  # The view would keep every other channel alive.
 
 
 def _vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The differentiable renderer: Gaussians and a camera in, per-pixel sums and depth out."""
 
 from confmesh_ns.render.rasterize import render
-from confmesh_ns.render.rendering import Geometry, Rendering
+from confmesh_ns.render.rendering import Rendering
 
-__all__ = ["Geometry", "Rendering", "render"]
+__all__ = ["Rendering", "render"]

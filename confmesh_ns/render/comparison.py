@@ -1,17 +1,15 @@
 """Measures `render` against the reference on generated Gaussians."""
 
-from dataclasses import fields
-
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from confmesh_ns.camera import Camera
-from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.gaussians import TRAINED, Gaussians
 from confmesh_ns.render.rasterize import render
+from confmesh_ns.render.ray import Pixel
 from confmesh_ns.render.reference import render_reference
-from confmesh_ns.render.rendering import Rendering
 
 
 def tilted_camera(width: int, height: int, principal_point: tuple[float, float] = (0.5, 0.5)) -> Camera:
@@ -45,31 +43,23 @@ def random_gaussians(
     return Gaussians(*(torch.tensor(array, dtype=torch.float32) for array in values))
 
 
-def named_images(rendering: Rendering) -> dict[str, Tensor]:
-    images = {name: getattr(rendering, name) for name in ("transmittance", "colour", "confidence")}
-    if rendering.geometry is not None:
-        images |= {field.name: getattr(rendering.geometry, field.name) for field in fields(rendering.geometry)}
-    return images
-
-
-def relative_errors(
-    gaussians: Gaussians, camera: Camera, *, geometry: bool = True, sh_degree: int = 3
-) -> dict[str, float]:
-    """The error of each output, and of each gradient that each output sends under random upstream gradients."""
-    trained = {name: getattr(gaussians, name).clone().requires_grad_() for name in Gaussians._fields[:-1]}
+def mismatches(gaussians: Gaussians, camera: Camera, *, geometry: bool = True, sh_degree: int = 3) -> dict[str, float]:
+    """The relative errors that are too large: of each output, and of the gradients that it alone sends back."""
+    trained = {name: getattr(gaussians, name).clone().requires_grad_() for name in TRAINED}
     gaussians = gaussians._replace(**trained)
     ours = render(gaussians, camera, geometry=geometry, sh_degree=sh_degree)
     reference = render_reference(gaussians, camera, sh_degree=sh_degree)
-    expected, generator, errors = named_images(reference), torch.Generator().manual_seed(0), {}
-    for output, image in named_images(ours).items():
-        errors[output] = _relative_error(image, expected[output])
+    generator, errors = torch.Generator().manual_seed(0), {}
+    for output, image, expected in zip(Pixel._fields, ours.image, reference.image):
+        errors[output] = _relative_error(image, expected)
         upstream = torch.randn(image.shape, generator=generator).to(image.device)
         *found, probe = _gradients(image, upstream, [*trained.values(), ours.probe])
-        *wanted, slides = _gradients(expected[output], upstream, [*trained.values(), reference.probe])
+        *wanted, slides = _gradients(expected, upstream, [*trained.values(), reference.probe])
         errors |= {f"{output} → {name}": _relative_error(a, b) for name, a, b in zip(trained, found, wanted)}
         errors[f"{output} → slide"] = _relative_error(probe[:, 0], slides.sum(0).norm(dim=1))
         errors[f"{output} → absolute slide"] = _relative_error(probe[:, 1], slides.abs().sum((0, 2)))
-    return errors
+    # The depth search stops within 1e-3 of one half, and takes its slope from there.
+    return {name: error for name, error in errors.items() if not error < (1e-2 if "depth →" in name else 1e-3)}
 
 
 def _gradients(image: Tensor, upstream: Tensor, inputs: list[Tensor]) -> tuple[Tensor, ...]:

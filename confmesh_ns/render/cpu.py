@@ -14,7 +14,7 @@ from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import ONE, ZERO, Array, CpuKernel, cpu_routine, maths, stack_floats
 from confmesh_ns.kernels.view import pixel_ray, read_view
 from confmesh_ns.render.depth import MAX_ITERATIONS, Crossing, Search, attenuate, note_crossing, refine, start_search
-from confmesh_ns.render.footprint import tile_columns
+from confmesh_ns.render.footprint import TILE, tile_columns, tile_count
 from confmesh_ns.render.ray import (
     GEOMETRY_CHANNELS,
     OPAQUE,
@@ -36,7 +36,6 @@ from confmesh_ns.render.splat import (
     read_splat,
 )
 
-TILE = 8
 LANES = TILE * TILE
 
 # A tile's working values lie on the stack, one run of LANES floats per value. These are the first runs of each group.
@@ -55,10 +54,11 @@ class Tiles(NamedTuple):
     """Where each Gaussian's rows of the gradient table begin. It has one for each row of tiles that it spans, and a
     row of tiles belongs to one thread, so sums need no locks and are the same on any number of cores."""
     rows: Tensor
+    across: int
 
 
 def sort_into_tiles(camera: Camera, views: Tensor, splats: Tensor, rows: Tensor) -> Tiles:
-    across, down = -(-camera.width // TILE), -(-camera.height // TILE)
+    across, down = tile_count(camera.width), tile_count(camera.height)
     slots = torch.zeros(len(rows) + 1, dtype=torch.int64)
     torch.cumsum(rows[:, 1], dim=0, out=slots[1:])
     spans = torch.empty(int(slots[-1]), 2, dtype=torch.int32)
@@ -73,12 +73,12 @@ def sort_into_tiles(camera: Camera, views: Tensor, splats: Tensor, rows: Tensor)
     _deal(visible, rows, slots, spans, across, ends[1:], members[:0], numba.get_num_threads())
     starts = ends.cumsum(dim=0)
     _deal(order, rows, slots, spans, across, starts[:-1].clone(), members, numba.get_num_threads())
-    return Tiles(starts, members, slots, rows)
+    return Tiles(starts, members, slots, rows, across)
 
 
 def draw(views: Tensor, splats: Tensor, tiles: Tiles, image: Tensor) -> None:
     longest = int(tiles.starts.diff().max())
-    _draw(views, splats, tiles.starts, tiles.members, image, longest, numba.get_num_threads())
+    _draw(views, splats, tiles.starts, tiles.members, tiles.across, image, longest, numba.get_num_threads())
 
 
 def draw_backward(views: Tensor, splats: Tensor, tiles: Tiles, image: Tensor, d_image: Tensor) -> Tensor:
@@ -90,7 +90,7 @@ def draw_backward(views: Tensor, splats: Tensor, tiles: Tiles, image: Tensor, d_
 @Elementwise
 def _find_spans(i: int, views: Array, splats: Array, rows: Array, slots: Array, spans: Array) -> None:
     for k in range(rows[i, 1]):
-        first, count = tile_columns(read_splat(splats, i), read_view(views, 0), TILE, rows[i, 0] + k)
+        first, count = tile_columns(read_splat(splats, i), read_view(views, 0), rows[i, 0] + k)
         spans[slots[i] + k, 0], spans[slots[i] + k, 1] = first, count
 
 
@@ -113,8 +113,8 @@ def _deal(
 
 
 @CpuKernel
-def _draw(views: Array, splats: Array, starts: Array, members: Array, image: Array, longest: int, threads: int) -> None:
-    across, down = -(-image.shape[2] // TILE), -(-image.shape[1] // TILE)
+def _draw(views: Array, splats: Array, starts: Array, members: Array, across: int, image: Array, longest: int, threads: int) -> None:
+    down = (len(starts) - 1) // across
     for thread in prange(threads):
         hits = np.empty((longest, 3 * LANES), np.float32)
         for row in range(np.int64(thread), down, threads):
@@ -131,12 +131,13 @@ def _draw_backward(
     members: Array,
     slots: Array,
     rows: Array,
+    across: int,
     image: Array,
     d_image: Array,
     gradients: Array,
     threads: int,
 ) -> None:
-    across, down = -(-image.shape[2] // TILE), -(-image.shape[1] // TILE)
+    down = (len(starts) - 1) // across
     for thread in prange(threads):
         for row in range(np.int64(thread), down, threads):
             for column in range(across):
@@ -250,7 +251,8 @@ def _replay(lanes: Array, splat: Splat, geometry: bool) -> tuple[SplatGradient, 
             _get(lanes, _REPLAY + 2, lane), _get(lanes, _REPLAY + 3, lane),
         )  # fmt: skip
         u, v = _get(lanes, _RAY, lane), _get(lanes, _RAY + 1, lane)
-        ray, gradient = blend_backward(ray, _pixel(lanes, lane), splat, u, v, geometry)
+        hit = meet(splat, u, v, ray.transmittance)
+        ray, gradient = blend_backward(ray, _pixel(lanes, lane), splat, hit, u, v, geometry)
         _put(lanes, _REPLAY, lane, ray)
         total = add_gradients(total, gradient)
         clear = np.int32(clear | np.int32(ray.transmittance >= OPAQUE))

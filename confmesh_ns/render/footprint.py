@@ -9,31 +9,38 @@ from confmesh_ns.kernels.jit import HALF, ONE, ZERO, f32, maths
 from confmesh_ns.kernels.view import View, pixel_ray
 from confmesh_ns.render.splat import Splat
 
+TILE = 8
+"""Pixels along a tile's side."""
+
 _ENDLESS = f32(1e9)
 _MARGIN = f32(0.01)
 """In pixels, for rounding."""
 
 
+def tile_count(pixels: int) -> int:
+    return (pixels + TILE - 1) // TILE
+
+
 @maths
-def tile_rows(splat: Splat, view: View, tile: int) -> tuple[int, int]:
+def tile_rows(splat: Splat, view: View) -> tuple[int, int]:
     """The first row of tiles that the footprint may touch, and how many it may."""
     x0, y1 = ONE / splat.l0, ONE / splat.l1
     y0 = -splat.l2 * x0 * y1
     left, right = _tangents(splat, x0, ZERO)
     top, bottom = _tangents(splat, y0, y1)
-    _, columns = _tiles(splat.u + left, splat.u + right, view.fx, view.cx, view.width, tile)
-    first, rows = _tiles(splat.v + top, splat.v + bottom, view.fy, view.cy, view.height, tile)
+    _, columns = _tiles(splat.u + left, splat.u + right, view.fx, view.cx, view.width)
+    first, rows = _tiles(splat.v + top, splat.v + bottom, view.fy, view.cy, view.height)
     return first, rows if columns > 0 else 0
 
 
 @maths
-def tile_columns(splat: Splat, view: View, tile: int, tile_row: int) -> tuple[int, int]:
+def tile_columns(splat: Splat, view: View, tile_row: int) -> tuple[int, int]:
     """The first tile of this row that the footprint touches, and how many it does."""
     left, right = _ENDLESS, -_ENDLESS
-    for row in range(tile):
-        low, high = _chord(splat, pixel_ray(view, 0, tile_row * tile + row)[1] - splat.v)
+    for row in range(TILE):
+        low, high = _chord(splat, pixel_ray(view, 0, tile_row * TILE + row)[1] - splat.v)
         left, right = min(left, low), max(right, high)
-    return _tiles(splat.u + left, splat.u + right, view.fx, view.cx, view.width, tile)
+    return _tiles(splat.u + left, splat.u + right, view.fx, view.cx, view.width)
 
 
 @maths
@@ -69,11 +76,11 @@ def _chord(splat: Splat, dv: float) -> tuple[float, float]:
 
 
 @maths
-def _tiles(low: float, high: float, focal: float, centre: float, size: float, tile: int) -> tuple[int, int]:
+def _tiles(low: float, high: float, focal: float, centre: float, size: float) -> tuple[int, int]:
     """The first tile with a pixel centre between two ray coordinates, and the count of them."""
     first = max(low * focal + centre - HALF - _MARGIN, ZERO)
     last = min(high * focal + centre - HALF + _MARGIN, size - ONE)
     if not (ZERO <= first <= last < size):
         return 0, 0
-    start = int(math.ceil(first)) // tile
-    return start, int(last) // tile + 1 - start
+    start = int(math.ceil(first)) // TILE
+    return start, int(last) // TILE + 1 - start

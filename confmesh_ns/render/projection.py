@@ -102,7 +102,6 @@ def project(
     confidences: Array,
     filter_sizes: Array,
     terms: int,
-    tile: int,
     splats: Array,
     rows: Array,
 ) -> None:
@@ -127,7 +126,7 @@ def project(
         math.exp(min(confidences[i, 0], f32(20))), TWO * math.log(f32(255) * opacity), ONE / (thickness * depth * depth),
     )  # fmt: skip
     write_row(splats, i, splat)
-    rows[i, 0], rows[i, 1] = tile_rows(splat, view, tile)
+    rows[i, 0], rows[i, 1] = tile_rows(splat, view)
 
 
 @Elementwise

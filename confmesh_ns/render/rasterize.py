@@ -7,11 +7,12 @@ from torch import Tensor
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.kernels.jit import on_gpu
 from confmesh_ns.kernels.view import view_table
 from confmesh_ns.render import cpu
 from confmesh_ns.render.projection import project, project_backward
 from confmesh_ns.render.ray import COLOUR_CHANNELS, GEOMETRY_CHANNELS
-from confmesh_ns.render.rendering import Geometry, Rendering
+from confmesh_ns.render.rendering import Rendering
 from confmesh_ns.render.splat import SPLAT_FLOATS
 
 
@@ -20,12 +21,7 @@ def render(gaussians: Gaussians, camera: Camera, *, geometry: bool = True, sh_de
     terms = min((sh_degree + 1) ** 2 - 1, gaussians.features_rest.shape[1])
     probe = torch.zeros_like(gaussians.means, requires_grad=torch.is_grad_enabled())
     channels = GEOMETRY_CHANNELS if geometry else COLOUR_CHANNELS
-    image = _Rasterize.apply(camera, channels, terms, probe, *gaussians)
-    if not geometry:
-        transmittance, colour, confidence = image.split([1, 3, 1])
-        return Rendering(transmittance, colour, confidence, None, probe)
-    transmittance, colour, confidence, *sums, _softness = image.split([1, 3, 1, 1, 3, 1, 1, 1, 1, 1])
-    return Rendering(transmittance, colour, confidence, Geometry(*sums), probe)
+    return Rendering(_Rasterize.apply(camera, channels, terms, probe, *gaussians), probe)
 
 
 class _Rasterize(torch.autograd.Function):
@@ -36,10 +32,11 @@ class _Rasterize(torch.autograd.Function):
         views = view_table([camera], device)
         splats = torch.empty(count, SPLAT_FLOATS, device=device)
         rows = torch.empty(count, 2, dtype=torch.int32, device=device)
-        project(count, views, *gaussians, terms, cpu.TILE, splats, rows)
-        tiles = cpu.sort_into_tiles(camera, views, splats, rows)
+        project(count, views, *gaussians, terms, splats, rows)
+        backend = _backend(splats)
+        tiles = backend.sort_into_tiles(camera, views, splats, rows)
         image = torch.empty(channels, camera.height, camera.width, device=device)
-        cpu.draw(views, splats, tiles, image)
+        backend.draw(views, splats, tiles, image)
         ctx.save_for_backward(image, *parameters)
         ctx.drawn = views, splats, tiles, terms
         return image
@@ -48,13 +45,21 @@ class _Rasterize(torch.autograd.Function):
     def backward(ctx: Any, d_image: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         image, *parameters = ctx.saved_tensors
         views, splats, tiles, terms = ctx.drawn
-        gradients = cpu.draw_backward(views, splats, tiles, image, d_image.contiguous())
+        gradients = _backend(splats).draw_backward(views, splats, tiles, image, d_image.contiguous())
         g = _flat(parameters)
         results = [torch.zeros_like(values) for values in g[:-1]]
         probe = torch.zeros_like(g.means)
         inputs = views, g.means, g.scales, g.quats, g.opacities, g.features_rest, g.filter_sizes, terms
         project_backward(len(g.means), *inputs, splats, tiles.slots, gradients, *results, probe)
         return None, None, None, probe, *(d.view_as(values) for d, values in zip(results, parameters)), None
+
+
+def _backend(splats: Tensor) -> Any:
+    if on_gpu(splats):
+        from confmesh_ns.render import cuda
+
+        return cuda
+    return cpu
 
 
 def _flat(parameters: Any) -> Gaussians:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from confmesh_ns.camera import NEAR
 from confmesh_ns.kernels.algebra import Vector, add_scaled, dot, falloff, length, scale
-from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, f32, maths
+from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths
 from confmesh_ns.kernels.view import NEAR_PLANE
 from confmesh_ns.render.splat import Splat, SplatGradient
 
@@ -20,21 +20,29 @@ GEOMETRY_CHANNELS = 14
 
 
 class Pixel(NamedTuple):
-    """A pixel's running sums, or their gradients. `Rendering` says what each is."""
+    """A pixel's running sums, or their gradients. w is a Gaussian's blending weight."""
 
     transmittance: float
     red: float
+    """Σ w c"""
     green: float
     blue: float
     confidence: float
+    """Σ w κ. Its gradient reaches κ alone."""
     colour_square: float
+    """Σ w |c|²"""
     normal_x: float
+    """Σ w n, in the camera frame, facing the camera."""
     normal_y: float
     normal_z: float
     nearness: float
+    """Σ w m, where m is the near plane's depth over the Gaussian's depth on this ray."""
     nearness_square: float
+    """Σ w m²"""
     extent: float
+    """The Gaussians' thickness along the ray, in units of m."""
     depth: float
+    """The z at which transmittance falls to ½, or 0 if it never does."""
     softness: float
     """How far the depth moves per unit of log transmittance, which the backward pass needs."""
 
@@ -59,6 +67,18 @@ class Hit(NamedTuple):
 def empty_pixel() -> Pixel:
     o = ZERO
     return Pixel(ONE, o, o, o, o, o, o, o, o, o, o, o, o, o)
+
+
+@maths
+def read_pixel(image: Array, i: int, geometry: bool) -> Pixel:
+    """From [channels, pixels]."""
+    t, r, g, b, confidence, o = image[0, i], image[1, i], image[2, i], image[3, i], image[4, i], ZERO
+    if not geometry:
+        return Pixel(t, r, g, b, confidence, o, o, o, o, o, o, o, o, o)
+    return Pixel(
+        t, r, g, b, confidence, image[5, i], image[6, i], image[7, i], image[8, i], image[9, i], image[10, i],
+        image[11, i], image[12, i], image[13, i],
+    )  # fmt: skip
 
 
 @maths
@@ -132,10 +152,9 @@ def start_replay(pixel: Pixel, d: Pixel) -> Replay:
 
 @maths
 def blend_backward(
-    ray: Replay, d: Pixel, splat: Splat, u: float, v: float, geometry: bool
+    ray: Replay, d: Pixel, splat: Splat, hit: Hit, u: float, v: float, geometry: bool
 ) -> tuple[Replay, SplatGradient]:
     """This ray's share of the Splat's gradient, and the ray after the Splat."""
-    hit = meet(splat, u, v, ray.transmittance)
     weight = hit.alpha * ray.transmittance
     colour, d_colour = (splat.red, splat.green, splat.blue), (d.red, d.green, d.blue)
     d_weight = dot(colour, d_colour)

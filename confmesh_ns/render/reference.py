@@ -10,7 +10,7 @@ from torch import Tensor
 from confmesh_ns.camera import NEAR, Camera
 from confmesh_ns.gaussians import Gaussians, rotation_matrices
 from confmesh_ns.render.ray import EXTENT_FLOOR, MAX_ALPHA, OPAQUE
-from confmesh_ns.render.rendering import Geometry, Rendering
+from confmesh_ns.render.rendering import Rendering
 
 
 def render_reference(gaussians: Gaussians, camera: Camera, *, sh_degree: int = 3) -> Rendering:
@@ -48,19 +48,18 @@ def render_reference(gaussians: Gaussians, camera: Camera, *, sh_degree: int = 3
     chord_square = (2 * torch.log(255 * opacity.detach()) - power(rays[:, None])) / precision
     extent = before.detach() * NEAR * (chord_square.where(met, 0) + float(EXTENT_FLOOR)).sqrt() / peak**2
 
-    def image(values: Tensor) -> Tensor:
-        return values.reshape(camera.height, camera.width, -1).permute(2, 0, 1)
-
-    geometry = Geometry(
-        colour_square=image(weights @ colours.square().sum(1)),
-        normal=image((weights[..., None] * -F.normalize(inward, dim=2)).sum(1)),
-        nearness=image((weights * nearness).sum(1)),
-        nearness_square=image((weights * nearness**2).sum(1)),
-        extent=image((extent * met).sum(1)),
-        depth=image(_depth(alpha, peak, precision)),
+    sums = (
+        (1 - alpha).prod(1),
+        weights @ colours,
+        weights.detach() @ g.confidences.exp(),
+        weights @ colours.square().sum(1),
+        (weights[..., None] * -F.normalize(inward, dim=2)).sum(1),
+        (weights * nearness).sum(1),
+        (weights * nearness**2).sum(1),
+        (extent * met).sum(1),
+        _depth(alpha, peak, precision),
     )
-    confidence = weights.detach() @ g.confidences.exp()
-    return Rendering(image((1 - alpha).prod(1)), image(weights @ colours), image(confidence), geometry, probe)
+    return Rendering(torch.column_stack(sums).T.view(-1, camera.height, camera.width), probe)
 
 
 def _colours(g: Gaussians, directions: Tensor, sh_degree: int) -> Tensor:

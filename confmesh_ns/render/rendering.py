@@ -1,41 +1,52 @@
-"""What the renderer returns. Every image is [channels, H, W], and w is a Gaussian's blending weight."""
+"""What the renderer returns."""
 
 from dataclasses import dataclass
 
 from torch import Tensor
 
+from confmesh_ns.render.ray import Pixel
 
-@dataclass(frozen=True)
-class Geometry:
-    colour_square: Tensor
-    """Σ w |c|²"""
-    normal: Tensor
-    """Σ w n, in the camera frame, facing the camera."""
-    nearness: Tensor
-    """Σ w m, where m is the near plane's depth over the Gaussian's depth on this ray."""
-    nearness_square: Tensor
-    """Σ w m²"""
-    extent: Tensor
-    """The Gaussians' thickness along the ray, in units of m."""
-    depth: Tensor
-    """The z at which transmittance falls to ½, or 0 if it never does."""
+TRANSMITTANCE, COLOUR, CONFIDENCE, COLOUR_SQUARE, NORMAL, NEARNESS, NEARNESS_SQUARE, EXTENT, DEPTH = (
+    Pixel._fields.index(name)
+    for name in (
+        "transmittance", "red", "confidence", "colour_square", "normal_x", "nearness", "nearness_square", "extent",
+        "depth",
+    )
+)  # fmt: skip
+MIN_CONFIDENCE, MAX_CONFIDENCE, MIN_COVER = 1e-3, 5.0, 1e-3
 
 
 @dataclass(frozen=True)
 class Rendering:
-    transmittance: Tensor
-    """What is left for the background."""
-    colour: Tensor
-    """Σ w c"""
-    confidence: Tensor
-    """Σ w κ. Its gradient reaches κ alone."""
-    geometry: Geometry | None
+    image: Tensor
+    """[channels, H, W]: the fields of `Pixel`, which stop after the confidence if geometry was not asked for."""
     probe: Tensor
     """[N, 3]. After `backward`, its `grad` holds each Gaussian's ‖Σg‖, Σ(|gx| + |gy|), and 1 if it was in view.
     g is a pixel's gradient for sliding the Gaussian across the image, in units of half the image."""
+
+    @property
+    def has_geometry(self) -> bool:
+        return len(self.image) > DEPTH
+
+    @property
+    def transmittance(self) -> Tensor:
+        return self.image.narrow(0, TRANSMITTANCE, 1)
+
+    @property
+    def colour(self) -> Tensor:
+        return self.image.narrow(0, COLOUR, 3)
+
+    @property
+    def normal(self) -> Tensor:
+        return self.image.narrow(0, NORMAL, 3)
+
+    @property
+    def depth(self) -> Tensor:
+        return self.image.narrow(0, DEPTH, 1)
 
     def over(self, background: Tensor) -> Tensor:
         return self.colour + self.transmittance * background
 
     def mean_confidence(self) -> Tensor:
-        return (self.confidence / (1 - self.transmittance.detach()).clamp(min=1e-3)).clamp(1e-3, 5)
+        cover = (1 - self.transmittance.detach()).clamp(min=MIN_COVER)
+        return (self.image[CONFIDENCE] / cover).clamp(MIN_CONFIDENCE, MAX_CONFIDENCE)

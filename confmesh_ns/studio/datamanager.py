@@ -34,6 +34,10 @@ class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
         self.train_cameras = self.train_dataset.cameras
         self._order: list[int] = self.train_unseen_cameras
 
+    @property
+    def train_photos(self) -> list[Photo]:
+        return [batch["photo"] for batch in self.cached_train]
+
     def next_train(self, step: int) -> tuple[Cameras, dict[str, Any]]:
         """The photo depends on the step alone, so a resumed run sees the same ones as an unbroken run."""
         while len(self._order) <= step:

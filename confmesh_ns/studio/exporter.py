@@ -12,7 +12,6 @@ import yaml
 from confmesh_ns.errors import InputError, exit_on_input_error
 
 if TYPE_CHECKING:
-    from confmesh_ns.meshing import Mesh
     from confmesh_ns.studio.config import ConfmeshTrainerConfig
 
 
@@ -33,8 +32,10 @@ class ExportConfmeshMesh:
         with exit_on_input_error():
             self.export()
 
-    def export(self) -> "Mesh":
+    def export(self) -> None:
+        from confmesh_ns.devices import choose_device
         from confmesh_ns.meshing import extract_mesh
+        from confmesh_ns.meshing.ply import write_ply
         from confmesh_ns.progress import say
         from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
         from confmesh_ns.studio.model import saved_scene
@@ -47,12 +48,12 @@ class ExportConfmeshMesh:
             raise InputError(f"{self.output_dir} cannot be made: {error.strerror}.") from error
         gaussians, survey = saved_scene(checkpoint["pipeline"])
         overrides = {name: value for name in ("rule", "min_views") if (value := getattr(self, name)) is not None}
-        mesh = extract_mesh(gaussians, survey.cameras, replace(config.pipeline.model.mesh, **overrides))
+        settings = replace(config.pipeline.model.mesh, **overrides)
+        mesh = extract_mesh(gaussians.to(choose_device()), survey.cameras, settings)
         frame = survey.frame
         mesh = replace(mesh, vertices=frame.to_input(mesh.vertices), normals=mesh.normals @ frame.rotation)
-        mesh.save_ply(self.output_dir / "mesh.ply")
+        write_ply(mesh, self.output_dir / "mesh.ply")
         say(f"Saved {len(mesh.faces):,} faces to {self.output_dir / 'mesh.ply'}")
-        return mesh
 
 
 def _read_config(path: Path) -> "ConfmeshTrainerConfig":

@@ -1,27 +1,28 @@
 """A rendering as the [H, W, channels] images that the viewer and ns-render offer."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from confmesh_ns.camera import Camera
-from confmesh_ns.losses.surface import unit
-from confmesh_ns.losses.variance import colour_variance, normal_variance
+from confmesh_ns.losses.variance import variance_images
 from confmesh_ns.render import Rendering
 
 
 def display_images(rendering: Rendering, camera: Camera, background: Tensor) -> dict[str, Tensor]:
-    geometry, colour = rendering.geometry, rendering.over(background)
-    assert geometry is not None
+    depth, colour = rendering.depth, rendering.over(background)
+    background = background.expand_as(colour).contiguous()
+    # A new view has no photo, so the colour's variance is taken about the render itself.
+    colour_variance, normal_variance = variance_images(rendering, background, colour).clamp(min=0).split(1)
     to_world = torch.from_numpy(camera.rotation.T).to(colour)
     images = {
         "rgb": colour.clamp(0, 1),
-        "depth": geometry.depth.where(geometry.depth > 0, geometry.depth.max().clamp(min=1)),
-        "normal": (torch.tensordot(to_world, unit(geometry.normal), dims=1) / 2 + 0.5).clamp(0, 1),
+        "depth": depth.where(depth > 0, depth.max().clamp(min=1)),
+        "normal": (torch.tensordot(to_world, F.normalize(rendering.normal, dim=0), dims=1) / 2 + 0.5).clamp(0, 1),
         "confidence": rendering.mean_confidence(),
-        # A new view has no photo, so this is the variance about the render itself.
-        "colour_variance": colour_variance(rendering, geometry, background, colour).clamp(min=0),
-        "normal_variance": normal_variance(rendering, geometry).clamp(min=0),
+        "colour_variance": colour_variance,
+        "normal_variance": normal_variance,
         "accumulation": 1 - rendering.transmittance,
-        "background": background.expand_as(colour),
+        "background": background,
     }
     return {name: image.permute(1, 2, 0).contiguous() for name, image in images.items()}

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from confmesh_ns.camera import Camera
 from confmesh_ns.density.seeds import first_gaussians, round_seeds
 from confmesh_ns.density.strategy import ConfidenceStrategy
+from confmesh_ns.devices import choose_device
 from confmesh_ns.errors import exit_on_input_error
-from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.gaussians import TRAINED, Gaussians
 from confmesh_ns.losses import Objective
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
@@ -23,14 +24,14 @@ from confmesh_ns.studio.images import display_images
 from confmesh_ns.studio.metrics import image_metrics
 from confmesh_ns.studio.survey import Survey
 
-TRAINED = Gaussians._fields[:-1]
-
 
 class ConfmeshModel(SplatfactoModel):
     config: ConfmeshModelConfig
 
     def populate_modules(self) -> None:
         """Starts without Gaussians: they come from `seed` or from a checkpoint."""
+        with exit_on_input_error():
+            choose_device(torch.device(self.kwargs["device"]).type)
         metadata = self.kwargs["metadata"]
         self.survey = Survey([shot.camera for shot in metadata["shots"]], metadata["frame"])
         none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)
@@ -38,7 +39,6 @@ class ConfmeshModel(SplatfactoModel):
         self.objective = Objective(self.config.losses, self.num_train_data)
         self.strategy = ConfidenceStrategy(self.config.density, self.survey.cameras, self.config.steps)
         self.strategy_state = {"footprints": none.filter_sizes, "needs": none.means}
-        self.photos: Sequence[Photo] = ()
         self.step = 0
         # What nerfstudio's viewer and exporters expect of any splat model.
         self.camera_optimizer = CameraOptimizerConfig(mode="off").setup(num_cameras=self.num_train_data, device="cpu")
@@ -48,7 +48,8 @@ class ConfmeshModel(SplatfactoModel):
     def seed(self, photos: Sequence[Photo]) -> None:
         config = self.config
         points, colours = (values.to(self.device) for values in self.seed_points)
-        seeds = first_gaussians(photos, points, colours / 255, config.seeds, config.density, config.sh_degree)
+        assert config.density.budget is not None
+        seeds = first_gaussians(photos, points, colours / 255, config.seeds, config.density.budget, config.sh_degree)
         for name in TRAINED:
             self.gauss_params[name].data = getattr(seeds, name).contiguous()
         self.strategy_state = self.strategy.initialize_state(seeds.means)
@@ -76,7 +77,9 @@ class ConfmeshModel(SplatfactoModel):
     def get_loss_dict(self, outputs: dict[str, Any], batch: dict[str, Any], metrics_dict: Any = None) -> dict[str, Tensor]:
         if not self.training:
             return {"l1": (outputs["rgb"] - self.get_gt_img(batch["image"])).abs().mean()}
-        return self.objective(outputs["rendering"], outputs["camera"], batch["photo"], batch["image_idx"], self.progress)
+        loss, terms = self.objective(**outputs, photo=batch["photo"], index=batch["image_idx"], progress=self.progress)
+        metrics_dict |= terms
+        return {"loss": loss}
 
     def step_post_backward(self, step: int) -> None:
         self.strategy.step_post_backward(self.gauss_params, self.optimizers, self.strategy_state, step, self.probe.grad)

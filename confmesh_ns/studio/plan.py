@@ -1,7 +1,7 @@
 """Checks a run's input, and fills in the settings that follow the device and the capture."""
 
-import math
-
+from confmesh_ns.devices import choose_device
+from confmesh_ns.sizing import gaussian_budget, image_size, step_count
 from confmesh_ns.errors import InputError
 from confmesh_ns.progress import say
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume
@@ -16,7 +16,6 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
     if config.machine.num_devices != 1:
         raise InputError("--machine.num-devices must be 1: each device would train a different model.")
     checkpoint_to_resume(config)
-    config.machine.device_type = "cpu"
 
     # Later commands may start in another folder. The name comes first, as a link may lead to a folder of another.
     data.data = data.data.absolute()
@@ -24,14 +23,17 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
     config.data = data.data = data.dataparser.data = data.data.resolve()
     config.output_dir = config.output_dir.resolve()
 
+    parser = ConfmeshDataParser(data.dataparser)
+    device = choose_device(config.machine.device_type)
+    config.machine.device_type = "cuda" if device.type == "cuda" else "cpu"
     if data.dataparser.max_image_size is None:
-        data.dataparser.max_image_size = 640
-    cameras = [shot.camera for shot in ConfmeshDataParser(data.dataparser).shots("train")]
+        data.dataparser.max_image_size = image_size(device)
+    cameras = [shot.camera for shot in parser.shots("train")]
     pixels = sum(camera.width * camera.height for camera in cameras) / len(cameras)
     if config.max_num_iterations is None:
-        config.max_num_iterations = max(1500, 25 * len(cameras))
+        config.max_num_iterations = step_count(device, cameras)
     if model.density.budget is None:
-        model.density.budget = round(0.35 * pixels * math.sqrt(max(len(cameras) / 60, 1)))
+        model.density.budget = gaussian_budget(device, cameras, model.density.rule)
     for name, value in (("--max-num-iterations", config.max_num_iterations), ("the budget", model.density.budget)):
         if value < 1:
             raise InputError(f"{name} must be at least 1, not {value}.")

@@ -8,6 +8,7 @@ from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer
 
 from confmesh_ns.errors import exit_on_input_error
+from confmesh_ns.kernels.memory import keep_freed_memory
 from confmesh_ns.progress import say
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume, read_checkpoint, write_checkpoint
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
@@ -20,6 +21,7 @@ class ConfmeshTrainer(Trainer):
 
     def __init__(self, config: ConfmeshTrainerConfig, local_rank: int = 0, world_size: int = 1) -> None:
         super().__init__(config, local_rank, world_size)
+        keep_freed_memory()
         self.steps: int = config.pipeline.model.steps
         self._finished_step = -1
         self._interrupted = False
@@ -27,11 +29,13 @@ class ConfmeshTrainer(Trainer):
     def setup(self, test_mode: Any = "val") -> None:
         with exit_on_input_error():
             super().setup(test_mode)
+        model = self.pipeline.model
+        model.objective.prepare(self.pipeline.datamanager.train_photos, model.gaussians)
 
     def setup_optimizers(self) -> Optimizers:
         """The Gaussians must exist by now: optimisers hold on to them, and the viewer is about to draw them."""
         if checkpoint_to_resume(self.config) is None:
-            self.pipeline.model.seed([batch["photo"] for batch in self.pipeline.datamanager.cached_train])
+            self.pipeline.model.seed(self.pipeline.datamanager.train_photos)
         return super().setup_optimizers()
 
     def train(self) -> None:

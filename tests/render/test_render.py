@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from confmesh_ns.render import cpu, render
-from confmesh_ns.render.comparison import named_images, random_gaussians, relative_errors, tilted_camera
+from confmesh_ns.render.comparison import mismatches, random_gaussians, tilted_camera
 
 CAMERA = tilted_camera(29, 21)
 OFF_CENTRE = tilted_camera(29, 21, principal_point=(0.3, 0.6))
@@ -19,23 +19,18 @@ SCENES = {
 }
 
 
-def assert_close(errors):
-    # The depth search stops within 1e-3 of one half, and takes its slope from there.
-    assert {name: e for name, e in errors.items() if not e < (1e-2 if name.startswith("depth →") else 1e-3)} == {}
-
-
 @pytest.mark.parametrize("geometry", [True, False])
 @pytest.mark.parametrize("scene", SCENES)
 def test_outputs_and_gradients_match_the_reference(scene, geometry):
     camera, options = SCENES[scene]
     gaussians = random_gaussians(camera, 150, **options)
-    assert render(gaussians, camera).geometry.depth.count_nonzero() > 0
-    assert_close(relative_errors(gaussians, camera, geometry=geometry))
+    assert render(gaussians, camera).depth.count_nonzero() > 0
+    assert mismatches(gaussians, camera, geometry=geometry) == {}
 
 
 @pytest.mark.parametrize("sh_degree", [0, 1, 2])
 def test_lower_harmonic_degrees_match_the_reference(sh_degree):
-    assert_close(relative_errors(random_gaussians(CAMERA, 40), CAMERA, geometry=False, sh_degree=sh_degree))
+    assert mismatches(random_gaussians(CAMERA, 40), CAMERA, geometry=False, sh_degree=sh_degree) == {}
 
 
 @pytest.mark.parametrize("count", [0, 10])
@@ -45,7 +40,7 @@ def test_a_view_that_sees_nothing_is_all_background(count):
     rendering = render(gaussians, CAMERA)
     rendering.colour.sum().backward()
     assert (rendering.transmittance == 1).all()
-    assert not rendering.geometry.depth.any()
+    assert not rendering.depth.any()
     assert not gaussians.means.grad.any()
 
 
@@ -58,7 +53,7 @@ def test_extreme_gaussians_give_finite_results(seed):
     gaussians.quats[0] = 0
     gaussians.means[1] = torch.tensor(CAMERA.centre)
     trained = [values.requires_grad_() for values in gaussians[:-1]]
-    images = torch.cat(list(named_images(render(gaussians, CAMERA)).values()))
+    images = render(gaussians, CAMERA).image
     images.sum().backward()
     assert images.isfinite().all()
     assert all(values.grad.isfinite().all() for values in trained)
@@ -69,7 +64,7 @@ def test_the_thread_count_does_not_change_the_result():
     gaussians.means.requires_grad_()
     for threads in (1, numba.config.NUMBA_NUM_THREADS):
         numba.set_num_threads(threads)
-        results += torch.autograd.grad(render(gaussians, CAMERA).geometry.depth.sum(), gaussians.means)
+        results += torch.autograd.grad(render(gaussians, CAMERA).depth.sum(), gaussians.means)
     assert torch.equal(*results)
 
 
@@ -82,7 +77,7 @@ def test_the_tile_loops_are_vectorised_in_float32(routine, loops):
     routine.compile(signature)
     code = routine.inspect_llvm(signature)
     # Each copy of the exponential has this coefficient: it must meet vectors in every loop, and never a scalar.
-    uses = [line for line in code.splitlines() if "0x3F7D27" in line]
+    uses = [line for line in code.splitlines() if "0x3FDFFFF46" in line]
     assert len(uses) >= loops
     assert all(re.search(r"<\d+ x float>", line) for line in uses)
     assert not re.search(r"\bdouble\b", code)

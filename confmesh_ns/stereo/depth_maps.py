@@ -1,0 +1,90 @@
+"""Coarse-to-fine stereo over all the photos, keeping the depths on which they agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.photo import Photo
+from confmesh_ns.progress import with_progress
+from confmesh_ns.stereo.greys import Greys
+from confmesh_ns.stereo.neighbours import choose_neighbours
+from confmesh_ns.stereo.patchmatch import match_planes
+
+
+class _Stage(NamedTuple):
+    shrink: float
+    """The photos are matched at this fraction of their size."""
+    cell: float
+    """Pixels of the whole photo between nodes."""
+    spacing: float
+    """Pixels of the shrunk photo between a patch's samples."""
+    rounds: int
+    roam: bool
+
+
+_STAGES = [_Stage(4, 8, 1, 5, True), _Stage(2, 4, 1.25, 2, True), _Stage(1, 4, 1.5, 1, False)]
+_COARSEST_SIZE = 200
+"""Larger photos get more first stages, each half the size, until one is this many pixels wide."""
+_NEIGHBOURS, _BEST_ANGLE = 6, 14
+_MIN_CORRELATION = 0.2
+_AGREEMENT = 3
+"""Depths agree within this many pixel footprints."""
+
+
+@dataclass(frozen=True)
+class DepthMap:
+    grid: Camera
+    """The photo's camera, with a pixel for each node."""
+    planes: Tensor
+    """[3, h, w], and zero where nothing is known."""
+    neighbours: list[int]
+    """The photos that see this one's surfaces best."""
+
+    def depths(self) -> Tensor:
+        """[h, w], and zero where nothing is known."""
+        inverse = (self.planes * self.grid.rays(self.planes.device)).sum(dim=0)
+        return inverse.reciprocal().where(inverse > 0, 0)
+
+    def points(self) -> Tensor:
+        """[h, w, 3] in the world."""
+        local = (self.depths() * self.grid.rays(self.planes.device)).permute(1, 2, 0)
+        return (local - local.new_tensor(self.grid.translation)) @ local.new_tensor(self.grid.rotation)
+
+
+def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[DepthMap]:
+    cameras = [photo.camera for photo in photos]
+    maps = [DepthMap(camera.resized(1, 1), torch.zeros(3, 1, 1, device=device), []) for camera in cameras]
+    stages = list(_STAGES)
+    while max(max(camera.width, camera.height) for camera in cameras) > _COARSEST_SIZE * stages[0].shrink:
+        stages.insert(0, stages[0]._replace(shrink=2 * stages[0].shrink, cell=2 * stages[0].cell))
+    for number, stage in enumerate(stages, start=1):
+        greys = Greys(photos, [camera.shrunk(stage.shrink) for camera in cameras], device)
+        for index in with_progress(range(len(photos)), f"Stereo, pass {number} of {len(stages)}"):
+            grid = cameras[index].shrunk(stage.cell)
+            neighbours = choose_neighbours(cameras, index, maps[index].depths(), _NEIGHBOURS, _BEST_ANGLE)
+            planes = F.interpolate(maps[index].planes[None], (grid.height, grid.width), mode="nearest-exact")
+            planes = planes[0].flatten(1).T.contiguous()
+            options = {"spacing": stage.spacing, "rounds": stage.rounds, "roam": stage.roam}
+            scores = match_planes(greys, index, neighbours, grid, planes, **options)
+            planes = (planes.T * (scores > _MIN_CORRELATION)).view(3, grid.height, grid.width)
+            maps[index] = DepthMap(grid, planes, neighbours)
+    return [_confirmed(depth_map, maps, photo) for depth_map, photo in zip(maps, photos)]
+
+
+def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> DepthMap:
+    """Keeps the nodes that two neighbours also found."""
+    points, votes = depth_map.points(), torch.zeros_like(depth_map.planes[0])
+    for other in (maps[index] for index in depth_map.neighbours):
+        grid = other.grid
+        x, y, z = (points @ points.new_tensor(grid.rotation).T + points.new_tensor(grid.translation)).unbind(dim=2)
+        where = torch.stack([(x / z * grid.fx + grid.cx) / grid.width, (y / z * grid.fy + grid.cy) / grid.height], 2)
+        a, b, c = F.grid_sample(other.planes[None], 2 * where[None] - 1, mode="nearest", align_corners=False)[0]
+        votes += (a * x + b * y + c * z - 1).abs() < _AGREEMENT / photo.camera.fx
+    known = votes >= min(2, max(len(maps) - 2, 1))
+    known = known * photo.image(depth_map.grid, known.device)[1]
+    return DepthMap(depth_map.grid, depth_map.planes * known, depth_map.neighbours)

@@ -1,0 +1,40 @@
+"""All the photos in grey at one size, laid out for warping patches between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.photo import Photo
+
+
+class Greys:
+    def __init__(self, photos: Sequence[Photo], cameras: Sequence[Camera], device: torch.device) -> None:
+        """`cameras` are the photos' own, resized."""
+        self.cameras = cameras
+        self.starts = np.cumsum([0, *(camera.width * camera.height for camera in cameras)])
+        self.quads = torch.empty(self.starts[-1], dtype=torch.int32, device=device)
+        """Each pixel with its right, lower and diagonal neighbour, a byte each: one load per bilinear sample."""
+        for photo, camera, start in zip(photos, cameras, self.starts):
+            grey = photo.image(camera, device)[0].mean(dim=0, keepdim=True)
+            grey = (255 * F.pad(grey, (0, 1, 0, 1), mode="replicate")[0]).round().byte()
+            quads = torch.stack([grey[:-1, :-1], grey[:-1, 1:], grey[1:, :-1], grey[1:, 1:]], dim=2)
+            self.quads[start : start + quads.numel() // 4] = quads.view(torch.int32).flatten()
+
+    def warps(self, index: int, others: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """For photo `index` itself and then each other: a row of the table that `read_warp` reads, and its start.
+
+        A ray r at inverse depth ρ lands at M·r + ρ·T, in homogeneous coordinates with pixel centres at integers.
+        """
+        source, rows = self.cameras[index], []
+        for other in (index, *others):
+            c = self.cameras[other]
+            lens = np.array([[c.fx, 0, c.cx - 0.5], [0, c.fy, c.cy - 0.5], [0, 0, 1]])
+            shift = lens @ (c.rotation @ source.centre + c.translation)
+            rows.append([*(lens @ c.rotation @ source.rotation.T).flat, *shift, c.width, c.height])
+        tables = np.array(rows, np.float32), self.starts[[index, *others]]
+        warps, starts = (torch.from_numpy(table).to(self.quads.device, non_blocking=True) for table in tables)
+        return warps, starts

@@ -1,0 +1,97 @@
+"""Compiles every CUDA kernel for one architecture, with no GPU, and prints a JSON report. Run by test_cuda.py."""
+
+import gc
+import json
+import re
+import sys
+from types import SimpleNamespace
+
+import numba
+import torch
+from cuda.bindings import nvjitlink
+from numba import cuda, types
+
+from confmesh_ns.kernels import gpu
+from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.losses.variance import variance_images
+from confmesh_ns.meshing import extract_mesh
+from confmesh_ns.render import cpu, render
+from confmesh_ns.render import cuda as loops
+from confmesh_ns.render.comparison import random_gaussians
+from confmesh_ns.render.splat import SPLAT_FLOATS
+from confmesh_ns.settings import MeshSettings
+from tests.fitting import demo_photos, fit
+
+
+def record_signatures():
+    """Each kernel's argument types, as real calls give them."""
+    signatures = {}
+
+    def note(kernel, *arguments):
+        def kind(value):
+            if isinstance(value, tuple):
+                return types.Tuple([kind(item) for item in value])
+            return numba.typeof(value.detach().numpy() if isinstance(value, torch.Tensor) else value)
+
+        signatures[kernel] = tuple(map(kind, arguments))
+
+    run_on_cpu = Elementwise.__call__
+
+    def run_elementwise(kernel, count, *arguments):
+        note(kernel.gpu, count, arguments)
+        run_on_cpu(kernel, count, *arguments)
+
+    Elementwise.__call__ = run_elementwise
+    gpu.CudaKernel.__call__ = lambda kernel, device, blocks, threads, *arguments: note(kernel, *arguments)
+    photos = demo_photos(20, 64)
+    camera = photos[0].camera
+    gaussians, _ = fit(photos, 1, budget=500)
+    extract_mesh(gaussians, [photo.camera for photo in photos], MeshSettings())
+    image = torch.zeros(3, camera.height, camera.width)
+    variance_images(render(random_gaussians(camera, 1), camera), image, image)
+    views, splats = torch.ones(1, 18), torch.ones(1, SPLAT_FLOATS)
+    tiles = loops.sort_into_tiles(camera, views, splats, torch.zeros(1, 2, dtype=torch.int32))
+    for channels in (5, 14):
+        loops.draw(views, splats, tiles, torch.zeros(channels, 8, 8))
+        loops.draw_backward(views, splats, tiles, torch.zeros(channels, 8, 8), torch.zeros(channels, 8, 8))
+    del signatures[cpu._find_spans.gpu]  # Part of the CPU's own tiling.
+    return signatures
+
+
+def assemble(ptx, architecture):
+    """What the assembler says of registers and spills."""
+    options = [f"-arch=sm_{architecture}", "-Xptxas=-v", "-verbose", "-no-cache"]
+    linker = nvjitlink.create(len(options), options)
+    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx.encode() + b"\0", len(ptx) + 1, "kernel")
+    nvjitlink.complete(linker)
+    log = bytearray(nvjitlink.get_info_log_size(linker))
+    nvjitlink.get_info_log(linker, log)
+    return log.decode()
+
+
+def main(architectures):
+    signatures = record_signatures()
+    everything = [item for item in gc.get_objects() if type(item) in (Elementwise, gpu.CudaKernel)]
+    kernels = {getattr(item, "gpu", item) for item in everything} - {cpu._find_spans.gpu}
+    # Device functions are compiled for the current device, and there is none.
+    device = SimpleNamespace(compute_capability=(7, 5))
+    for module in ("numba.cuda.dispatcher", "numba.cuda.api"):
+        sys.modules[module].get_current_device = lambda: device
+    report = {}
+    for kernel in kernels:
+        for architecture in architectures:
+            options = {"cc": divmod(architecture, 10), "fastmath": True}
+            ptx, _ = cuda.compile_ptx(kernel.function, signatures[kernel], **options)
+            log = assemble(ptx, architecture)
+            report[f"{kernel.function.__qualname__.rpartition('_')[0]} sm_{architecture}"] = {
+                "float64": len(re.findall(r"\.f64", ptx)),
+                "calls": len(re.findall(r"\bcall\b", ptx)),
+                "spilled": sum(map(int, re.findall(r"(\d+) bytes spill", log))) if "spill" in log else None,
+                "registers": int(re.search(r"[Uu]sed (\d+) registers", log)[1]),
+                "stack": int(re.search(r"(\d+) bytes stack", log)[1]),
+            }
+    print(json.dumps(dict(sorted(report.items()))))
+
+
+if __name__ == "__main__":
+    main([int(word) for word in sys.argv[1:]])
