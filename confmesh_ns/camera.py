@@ -39,6 +39,11 @@ class Camera:
         v = (torch.arange(self.height, device=device, dtype=dtype) + 0.5 - self.cy) / self.fy
         return torch.stack(torch.broadcast_tensors(u[None], v[:, None], u.new_ones(())))
 
+    def lift(self, depths: torch.Tensor) -> torch.Tensor:
+        """[H, W, 3]: the world points of an [H, W] depth map."""
+        local = (depths * self.rays(depths.device)).permute(1, 2, 0)
+        return (local - local.new_tensor(self.translation)) @ local.new_tensor(self.rotation)
+
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of the points that fall in the image: their indices, [n, 2] image coordinates, and depths."""
         local = points @ self.rotation.T + self.translation

@@ -30,6 +30,23 @@ class Gaussians(NamedTuple):
     filter_sizes: Tensor
     """[N, 1], the 3D filter's standard deviation φ. It is not trained."""
 
+    @staticmethod
+    def plain(means: Tensor, sizes: Tensor, colours: Tensor, opacity: float, harmonics: int) -> "Gaussians":
+        """Unturned and unfiltered, of confidence 1, and of the same colour, in 0..1, from every side."""
+        return Gaussians(
+            means=means,
+            scales=sizes.log(),
+            quats=means.new_tensor([1, 0, 0, 0]).repeat(len(means), 1),
+            opacities=torch.full_like(means[:, :1], opacity).logit(),
+            features_dc=(colours - 0.5) / SH_CONSTANT,
+            features_rest=means.new_zeros(len(means), harmonics, 3),
+            confidences=means.new_zeros(len(means), 1),
+            filter_sizes=means.new_zeros(len(means), 1),
+        )
+
+    def joined(self, other: "Gaussians") -> "Gaussians":
+        return Gaussians(*(torch.cat(pair) for pair in zip(self, other)))
+
     def to(self, device: torch.device) -> "Gaussians":
         return Gaussians(*(values.to(device) for values in self))
 

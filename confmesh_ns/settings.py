@@ -13,7 +13,9 @@ class SeedSettings:
 
     stereo: bool = True
     """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
-    share: float = 0.6
+    fill_gaps: bool = True
+    """Add faint seeds where stereo found nothing, at the depth of the surroundings."""
+    share: float = 0.5
     """The share of the budget that stereo's seeds may take."""
 
 
@@ -28,11 +30,11 @@ class DensitySettings:
     steer_by_confidence: bool = True
     """Grow less where confidence is low."""
     rule: Literal["budget", "paper"] = "budget"
-    """The rule "budget" halves the neediest Gaussians along their length, at a pace that just reaches the budget. "paper" clones
-    or splits all that pass the gradient threshold."""
+    """With "budget", the neediest Gaussians are halved along their length, at a pace that just reaches the budget.
+    With "paper", all that pass the gradient threshold are cloned or split."""
     grow_from: float = 0.05
     """When growth and pruning begin."""
-    grow_until: float = 0.6
+    grow_until: float = 0.7
     """When they end."""
     interval: int = 100
     """Steps between rounds of growth, or the number of photos if that is more."""
@@ -48,8 +50,10 @@ class DensitySettings:
     """When to make every Gaussian faint, so that only useful ones recover."""
     max_footprints: float | None = 25.0
     """The largest standard deviation, in pixels of the nearest photo."""
-    filter_3d: bool = True
-    """Blur each Gaussian by about half a pixel of the nearest photo."""
+    filter_size: float = 0.15
+    """The 3D filter's standard deviation, in pixels of the nearest photo. 0 switches it off."""
+    move_in_pixels: bool = True
+    """Measure the means' learning rate in pixels of the nearest photo, so that far Gaussians move as fast as near."""
 
 
 @dataclass
@@ -60,6 +64,8 @@ class LossSettings:
     """The network that explains each photo's exposure and vignette. "full" is the paper's, at every pixel."""
     sky: bool = True
     """Learn a background at infinity. Otherwise it is black."""
+    open_sky: float = 0.1
+    """Weight on Gaussians that cover plain pixels of the sky's colour."""
     ssim: float = 0.2
     """SSIM's share of the photometric loss. L1 has the rest."""
     confidence: bool = True
@@ -74,22 +80,24 @@ class LossSettings:
     """Weight on each Gaussian's own colour error."""
     normal_variance: float = 0.005
     """Weight on disagreement between the normals along a ray."""
-    depth_normal: float = 0.05
+    depth_normal: float = 0.07
     """Weight on disagreement between the normals and the depth map."""
-    distortion: float = 100.0
+    distortion: float = 30.0
     """Weight on the spread of the Gaussians along a ray."""
-    smoothness: float = 0.01
+    smoothness: float = 0.02
     """Weight on changes of normal where the photo has no edge."""
     extent: float = 0.1
     """Weight on the Gaussians' thickness along a ray."""
-    multi_view: float = 0.3
+    thickness: float = 8.0
+    """Weight on that thickness in pixels, where confidence is not low."""
+    multi_view: float = 1.5
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""
 
 
 @dataclass
 class MeshSettings:
     rule: Literal["vote", "paper"] = "vote"
-    """The rule "vote" averages the views' signed distances. Under "paper" a point is empty if any one view sees it so."""
+    """With "vote" the views' signed distances are averaged. With "paper" any one view can empty a point."""
     pivots: Literal["surface", "boxes"] = "surface"
     """Where the field is sampled: on both sides of the surface, or at every Gaussian's box, as in the paper."""
     min_views: int = 2

@@ -3,13 +3,12 @@
 from typing import Any
 
 from nerfstudio.configs.base_config import LoggingConfig, ViewerConfig
-from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 
 from confmesh_ns.studio.config import (
     LOOPBACK,
     ConfmeshAdamConfig,
-    ConfmeshDataManagerConfig,
     ConfmeshModelConfig,
+    ConfmeshPipelineConfig,
     ConfmeshTrainerConfig,
 )
 
@@ -18,7 +17,7 @@ def trainer(name: str, model: ConfmeshModelConfig, rates: dict[str, float], **se
     """The means' rate is in scene sizes. The confidences' is for 30,000 steps, and rises as a run shortens."""
     return ConfmeshTrainerConfig(
         method_name=name,
-        pipeline=VanillaPipelineConfig(datamanager=ConfmeshDataManagerConfig(), model=model),
+        pipeline=ConfmeshPipelineConfig(model=model),
         optimizers={
             group: {"optimizer": ConfmeshAdamConfig(lr=rate, eps=1e-15), "scheduler": None}
             for group, rate in rates.items()

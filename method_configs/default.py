@@ -7,7 +7,7 @@ from confmesh_ns.studio.config import ConfmeshModelConfig
 from .common import trainer
 
 RATES = {
-    "means": 3.2e-4,
+    "means": 0.15,
     "scales": 0.02,
     "quats": 0.006,
     "opacities": 0.05,
@@ -16,7 +16,7 @@ RATES = {
     "confidences": 2.5e-4,
     "exposures": 3e-3,
     "appearance": 1e-3,
-    "sky": 0.02,
+    "sky": 0.01,
 }
 
 confmesh = MethodSpecification(

@@ -22,6 +22,7 @@ MODEL = ConfmeshModelConfig(
         distortion=100,
         smoothness=0.01,
         extent=0.1,
+        thickness=0,
         multi_view=0,
     ),
     density=DensitySettings(
@@ -31,6 +32,8 @@ MODEL = ConfmeshModelConfig(
         interval=100,
         reset_opacity_at=(0.1, 0.2, 0.3, 0.4),
         max_footprints=None,
+        filter_size=0.2**0.5,
+        move_in_pixels=False,
     ),
     mesh=MeshSettings(rule="paper", pivots="boxes", min_views=0),
     sh_degree=3,

@@ -14,7 +14,7 @@ from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
 from confmesh_ns.settings import DensitySettings, LossSettings, SeedSettings
 
-RATES = {"means": 5e-4, "scales": 0.02, "quats": 0.006, "opacities": 0.05, "features_dc": 0.01, "confidences": 0.02}
+RATES = {"means": 0.05, "scales": 0.02, "quats": 0.006, "opacities": 0.05, "features_dc": 0.01, "confidences": 0.02}
 
 
 @cache
@@ -33,10 +33,12 @@ def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):
     others = [torch.optim.Adam(group, 0.01) for group in objective.parameter_groups().values()]
     strategy = ConfidenceStrategy(DensitySettings(budget=budget, interval=50), cameras, steps)
     state = strategy.initialize_state(seeds.means)
+    objective.start(photos, seeds)
     objective.prepare(photos, strategy.gaussians(params, state))
     for step in range(steps):
         index = step * 7 % len(photos)
         rendering = render(strategy.gaussians(params, state), cameras[index])
+        strategy.step_pre_backward(params)
         objective(rendering, cameras[index], photos[index], index, step / steps)[0].backward()
         for optimizer in (*optimizers.values(), *others):
             optimizer.step()

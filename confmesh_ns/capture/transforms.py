@@ -57,7 +57,9 @@ def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
         raise ValueError(f"the camera model {model} is not supported.")
     if k4:
         raise ValueError("k4 is not zero, and writers disagree on what it means outside OPENCV_FISHEYE.")
-    return pycolmap.Camera(model="FULL_OPENCV", width=width, height=height, params=[*pinhole, k1, k2, p1, p2, k3, 0, 0, 0])
+    return pycolmap.Camera(
+        model="FULL_OPENCV", width=width, height=height, params=[*pinhole, k1, k2, p1, p2, k3, 0, 0, 0]
+    )
 
 
 def _points(folder: Path, name: str | None) -> tuple[np.ndarray, np.ndarray]:

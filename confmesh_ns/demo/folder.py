@@ -7,11 +7,14 @@ import pycolmap
 from PIL import Image
 
 from confmesh_ns.camera import Camera
+from confmesh_ns.capture import Frame
 from confmesh_ns.demo.scene import photograph, trace
 from confmesh_ns.progress import with_progress
 
 
-def save_scene(folder: Path, cameras: list[Camera]) -> None:
+def save_scene(folder: Path, cameras: list[Camera], frame: Frame | None = None) -> None:
+    """`frame` takes the scene to the coordinates that its poses and points are saved in."""
+    frame = frame or Frame(np.eye(3), np.zeros(3), 1)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     (folder / "sparse/0").mkdir(parents=True, exist_ok=True)
     rng, model = np.random.default_rng(0), pycolmap.Reconstruction()
@@ -22,10 +25,11 @@ def save_scene(folder: Path, cameras: list[Camera]) -> None:
         model.add_camera_with_trivial_rig(
             pycolmap.Camera(camera_id=number, model="PINHOLE", width=camera.width, height=camera.height, params=lens)
         )
-        pose = pycolmap.Rigid3d(pycolmap.Rotation3d(camera.rotation), camera.translation)
+        placed = frame.camera_from_input(camera)
+        pose = pycolmap.Rigid3d(pycolmap.Rotation3d(placed.rotation), placed.translation)
         model.add_image_with_trivial_frame(pycolmap.Image(image_id=number, camera_id=number, name=name), pose)
         # Stand-ins for the sparse points of structure from motion, with its noise.
         _, points, hit = trace(camera.resized(12, 9))
-        for point in points[hit].numpy():
-            model.add_point3D(point + rng.normal(0, 0.005, 3), pycolmap.Track(), np.full(3, 128, np.uint8))
+        for point in frame.from_input(points[hit].numpy() + rng.normal(0, 0.005, (int(hit.sum()), 3))):
+            model.add_point3D(point, pycolmap.Track(), np.full(3, 128, np.uint8))
     model.write(folder / "sparse/0")

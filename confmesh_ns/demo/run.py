@@ -35,6 +35,13 @@ def run_demo(folder: Path, steps: int) -> None:
 
 
 def _nerfstudio(script: str, *arguments: object) -> None:
-    command = [sys.executable, "-W", "ignore::FutureWarning", "-m", f"nerfstudio.scripts.{script}", *map(str, arguments)]
+    command = [
+        sys.executable,
+        "-W",
+        "ignore::FutureWarning",
+        "-m",
+        f"nerfstudio.scripts.{script}",
+        *map(str, arguments),
+    ]
     if status := subprocess.run(command, check=False).returncode:
         raise SystemExit(status)

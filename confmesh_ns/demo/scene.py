@@ -21,7 +21,9 @@ def signed_distance(points: Tensor) -> Tensor:
 
 def surface_normals(points: Tensor) -> Tensor:
     steps = 1e-3 * torch.eye(3, device=points.device)
-    return F.normalize(torch.stack([signed_distance(points + s) - signed_distance(points - s) for s in steps], 1), dim=1)
+    return F.normalize(
+        torch.stack([signed_distance(points + s) - signed_distance(points - s) for s in steps], 1), dim=1
+    )
 
 
 def orbit(count: int, width: int) -> list[Camera]:

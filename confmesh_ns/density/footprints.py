@@ -1,6 +1,5 @@
 """How large a pixel is at a point in the scene."""
 
-import math
 from collections.abc import Sequence
 
 from torch import Tensor
@@ -10,9 +9,6 @@ from confmesh_ns.kernels.algebra import read_vector
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ZERO, Array, f32
 from confmesh_ns.kernels.view import NEAR_PLANE, read_view, to_camera, to_pixel, view_table
-
-FILTER_PER_FOOTPRINT = math.sqrt(0.2)
-"""The 3D filter's size, as in Mip-Splatting."""
 
 
 def pixel_footprints(points: Tensor, cameras: Sequence[Camera]) -> Tensor:

@@ -8,13 +8,14 @@ import torch.nn.functional as F
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from confmesh_ns.density.footprints import pixel_footprints
-from confmesh_ns.gaussians import SH_CONSTANT, Gaussians
-from confmesh_ns.photo import Photo
-from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
-from confmesh_ns.errors import InputError
-from confmesh_ns.settings import SeedSettings
 from confmesh_ns.camera import Camera
+from confmesh_ns.density.footprints import pixel_footprints
+from confmesh_ns.density.gaps import fill_gaps
+from confmesh_ns.errors import InputError
+from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.photo import Photo
+from confmesh_ns.settings import SeedSettings
+from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
 
 _MIN_SEEDS = 50
 _SAMPLES_PER_SEED = 24
@@ -29,7 +30,8 @@ def first_gaussians(
         samples = torch.cat([_surface_samples(photo, depth_map) for photo, depth_map in zip(photos, maps)])
         if len(samples) >= _MIN_SEEDS:
             count = max(round(min(settings.share, 1) * budget), 1)
-            return disc_seeds(samples, [photo.camera for photo in photos], count, sh_degree)
+            discs = disc_seeds(samples, [photo.camera for photo in photos], count, sh_degree)
+            return fill_gaps(discs, photos, maps, min(count // 4, budget - count)) if settings.fill_gaps else discs
     if len(points) < _MIN_SEEDS:
         raise InputError("the photos match nowhere. They may not overlap, or their poses may be wrong.")
     kept = torch.randperm(len(points))[:budget]
@@ -38,8 +40,7 @@ def first_gaussians(
 
 def round_seeds(points: Tensor, colours: Tensor, sh_degree: int) -> Gaussians:
     """Faint balls as large as the gaps between the points."""
-    quats = points.new_tensor([1, 0, 0, 0]).repeat(len(points), 1)
-    return _gaussians(points, _gaps(points).repeat(1, 3), quats, colours, 0.1, sh_degree)
+    return Gaussians.plain(points, _spacings(points).repeat(1, 3), colours, 0.1, (sh_degree + 1) ** 2 - 1)
 
 
 def disc_seeds(samples: Tensor, cameras: Sequence[Camera], count: int, sh_degree: int) -> Gaussians:
@@ -51,11 +52,12 @@ def disc_seeds(samples: Tensor, cameras: Sequence[Camera], count: int, sh_degree
         spacing *= 1.03 * (found / count) ** 0.5
     merged = samples.new_zeros(found, 9).index_add_(0, cells, samples) / cells.bincount()[:, None]
     points, normals, colours = merged.split(3, dim=1)
-    radii = 0.7 * _gaps(points).minimum(2 * spacing * pixel_footprints(points, cameras))
+    radii = 0.7 * _spacings(points).minimum(2 * spacing * pixel_footprints(points, cameras))
     # The turn that takes the z axis to the normal, or to its opposite if that is nearer.
     x, y, z = F.normalize(normals * normals[:, 2:].sign(), dim=1).unbind(dim=1)
     quats = F.normalize(torch.stack([1 + z, -y, x, torch.zeros_like(z)], dim=1), dim=1)
-    return _gaussians(points, radii * radii.new_tensor([1, 1, 0.15]), quats, colours, 0.7, sh_degree)
+    sizes = radii * radii.new_tensor([1, 1, 0.15])
+    return Gaussians.plain(points, sizes, colours, 0.7, (sh_degree + 1) ** 2 - 1)._replace(quats=quats)
 
 
 def _surface_samples(photo: Photo, depth_map: DepthMap) -> Tensor:
@@ -76,23 +78,7 @@ def _cells(points: Tensor, sizes: Tensor) -> Tensor:
     return key.unique(return_inverse=True)[1]
 
 
-def _gaps(points: Tensor) -> Tensor:
+def _spacings(points: Tensor) -> Tensor:
     """[n, 1]: the typical distance to the three nearest other points."""
     distances, _ = KDTree(points.cpu().numpy()).query(points.cpu().numpy(), k=[2, 3, 4], workers=-1)
     return points.new_tensor(np.sqrt(np.mean(distances**2, axis=1, keepdims=True)).clip(1e-5, 1))
-
-
-def _gaussians(
-    means: Tensor, sizes: Tensor, quats: Tensor, colours: Tensor, opacity: float, sh_degree: int
-) -> Gaussians:
-    """`colours` are in 0..1."""
-    return Gaussians(
-        means=means,
-        scales=sizes.log(),
-        quats=quats,
-        opacities=torch.full_like(means[:, :1], opacity).logit(),
-        features_dc=(colours - 0.5) / SH_CONSTANT,
-        features_rest=means.new_zeros(len(means), (sh_degree + 1) ** 2 - 1, 3),
-        confidences=means.new_zeros(len(means), 1),
-        filter_sizes=means.new_zeros(len(means), 1),
-    )

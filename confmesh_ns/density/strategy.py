@@ -10,7 +10,7 @@ from gsplat.strategy.ops import duplicate, remove
 from torch import Tensor, nn
 
 from confmesh_ns.camera import Camera
-from confmesh_ns.density.footprints import FILTER_PER_FOOTPRINT, pixel_footprints
+from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.gaussians import Gaussians, rotation_matrices
 from confmesh_ns.settings import DensitySettings
 
@@ -29,7 +29,10 @@ class ConfidenceStrategy(Strategy):
         return {"footprints": pixel_footprints(means, self.cameras), "needs": torch.zeros_like(means.detach())}
 
     def gaussians(self, params: nn.ParameterDict, state: State) -> Gaussians:
-        return Gaussians(**params, filter_sizes=state["footprints"] * (FILTER_PER_FOOTPRINT * self.settings.filter_3d))
+        return Gaussians(**params, filter_sizes=state["footprints"] * self.settings.filter_size)
+
+    def step_pre_backward(self, params: nn.ParameterDict) -> None:
+        self._means_before = params["means"].detach().clone()
 
     @torch.no_grad()
     def step_post_backward(
@@ -38,6 +41,8 @@ class ConfidenceStrategy(Strategy):
         s, done = self.settings, step + 1
         interval = max(s.interval, len(self.cameras))
         state["needs"] += probe
+        if s.move_in_pixels:
+            params["means"].copy_(self._means_before.lerp_(params["means"], state["footprints"]))
         resets = [round(share * self.steps) for share in s.reset_opacity_at]
         if done % interval == 0:
             recovering = any(0 < done - reset < max(100, len(self.cameras)) for reset in resets)
@@ -63,7 +68,8 @@ class ConfidenceStrategy(Strategy):
     def _grow(self, params: nn.ParameterDict, optimizers: Optimizers, state: State, rounds: int) -> None:
         s, count = self.settings, len(params["means"])
         assert s.budget is not None
-        needs = state["needs"][:, :2] / state["needs"][:, 2:].clamp(min=1)
+        # The paper's mean over views starves what many photos show, and a sum would starve the background.
+        needs = state["needs"][:, :2] / state["needs"][:, 2:].clamp(min=1) ** (1 if s.rule == "paper" else 0.5)
         if s.steer_by_confidence:
             needs = needs * params["confidences"].exp().clamp(max=1)
         signed, absolute = needs.unbind(dim=1)

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+import numba.cuda
 import torch
-from numba import cuda
 
 from confmesh_ns.kernels.jit import SIMULATED_GPU, Function, name_for_cache
 
-__all__ = ["CudaKernel", "cuda", "device_function"]
+cuda: Any = numba.cuda
 
 
 def device_function(function: Function) -> Function:
     """As `maths`, for a function that uses `cuda` itself."""
-    return cuda.jit(device=True, forceinline=True, fastmath=True)(function)
+    return cuda.jit(device=True, fastmath=True)(function)
 
 
 class CudaKernel:

@@ -13,7 +13,10 @@ import numba
 import numpy as np
 import torch
 from numba.core import cgutils
+from numba.core.event import Listener, install_listener
 from numba.extending import intrinsic
+
+from confmesh_ns.progress import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array: TypeAlias = Any
@@ -28,6 +31,7 @@ u64 = cast(Callable[[int], int], np.uint64)
 
 # NaN and infinity keep their meaning, so that a broken Gaussian fails a comparison and is culled.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_model": "numpy"}
+_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 # The viewer renders from other threads, and Numba's fallback thread pool aborts on concurrent calls.
 _one_at_a_time = threading.Lock()
@@ -42,13 +46,24 @@ def on_gpu(tensor: torch.Tensor) -> bool:
 
 def maths(function: Function) -> Function:
     """A small function that is inlined into kernels on any device. It may index arrays but not make them."""
-    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INTERNAL | {"forceinline": True, "_nrt": False})(function))
 
 
 def cpu_routine(function: Function) -> Function:
     """A larger piece of a CPU kernel, compiled on its own, that may make arrays."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INTERNAL)(function))
+
+
+class _CompileNotice(Listener):
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not _CompileNotice.given:
+            _CompileNotice.given = True
+            say("Compiling kernels for this machine. They are kept, so later runs start sooner.")
+
+    def on_end(self, event: Any) -> None:
+        pass
 
 
 class CpuKernel:
@@ -60,7 +75,7 @@ class CpuKernel:
 
     def __call__(self, *arguments: Any) -> None:
         arrays = [a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in arguments]
-        with _one_at_a_time:
+        with _one_at_a_time, install_listener("numba:compile", _CompileNotice()):
             self.compiled(*arrays)
 
 
@@ -79,8 +94,7 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(source + "".join(_fingerprint(name.decode()) for name in imported).encode()).hexdigest()[:12]
 
 
-@intrinsic(prefer_literal=True)
-def stack_floats(typing_context: Any, count: Any) -> Any:
+def _stack_floats(typing_context: Any, count: Any) -> Any:
     """A pointer to `count` floats on the stack. Nothing can alias them, which lets LLVM vectorise freely."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -89,3 +103,6 @@ def stack_floats(typing_context: Any, count: Any) -> Any:
         return pointer
 
     return numba.types.CPointer(numba.float32)(count), generate
+
+
+stack_floats: Any = intrinsic(prefer_literal=True)(_stack_floats)

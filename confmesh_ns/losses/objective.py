@@ -1,20 +1,19 @@
 """The losses, their weights, and when each begins."""
 
-
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 from confmesh_ns.camera import Camera
-from confmesh_ns.losses.appearance import Appearance
-from confmesh_ns.losses.multi_view import MultiView
-from confmesh_ns.losses.photometric import photometric_loss
-from confmesh_ns.losses.sky import Sky
-from confmesh_ns.losses.surface import surface_losses
-from confmesh_ns.losses.variance import variance_losses
-from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.losses.appearance import Appearance
+from confmesh_ns.losses.multi_view import MultiView, pair_photos
+from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
+from confmesh_ns.losses.sky import Sky, open_sky_loss
+from confmesh_ns.losses.surface import surface_losses
+from confmesh_ns.losses.variance import thickness_loss, variance_losses
+from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import Rendering
 from confmesh_ns.settings import LossSettings
@@ -29,11 +28,25 @@ class Objective(nn.Module):
         full = settings.appearance == "full"
         self.appearance = None if settings.appearance == "off" else Appearance(photos, full_resolution=full)
         self.sky = Sky() if settings.sky else None
+        self.neighbours: list[list[int]] = []
         self.multi_view: MultiView | None = None
+
+    def start(self, photos: Sequence[Photo], seeds: Gaussians) -> None:
+        """Before the first step of a new run."""
+        if self.sky:
+            self.sky.fit(photos, seeds)
 
     def prepare(self, photos: Sequence[Photo], gaussians: Gaussians) -> None:
         """Before training starts or resumes."""
-        self.multi_view = MultiView(photos, gaussians) if self.settings.multi_view else None
+        if self.settings.multi_view:
+            self.neighbours = self.neighbours or pair_photos([photo.camera for photo in photos], gaussians)
+            self.multi_view = MultiView(photos, self.neighbours, gaussians.means.device)
+
+    def get_extra_state(self) -> list[list[int]]:
+        return self.neighbours
+
+    def set_extra_state(self, neighbours: list[list[int]]) -> None:
+        self.neighbours = neighbours
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         groups = {"sky": list(self.sky.parameters())} if self.sky else {}
@@ -61,6 +74,10 @@ class Objective(nn.Module):
         terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
         if rendering.has_geometry:
             terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
+            trusted = trusted_weights(sheet)
+            terms |= thickness_loss(sheet, trusted, s.thickness)
             if self.multi_view:
-                terms |= self.multi_view.loss(sheet, camera, index, s.multi_view)
+                terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
+        if self.sky:
+            terms |= open_sky_loss(sheet, s.open_sky)
         return sheet.differentiable(torch.stack(list(terms.values())).sum(), rendering.image, gain, background), terms

@@ -30,8 +30,20 @@ def photometric_loss(sheet: Worksheet, ssim_weight: float, beta: float) -> dict[
     blur_in_place(means, sheet.width)
     _compare(sheet.pixels, *inputs, f32(ssim_weight), f32(beta), means, losses, d_errors, d_means, sheet.d_image)
     blur_in_place(d_means, sheet.width)
-    _collect(sheet.pixels, *inputs, f32(ssim_weight), d_errors, d_means, sheet.d_image, sheet.d_gain, sheet.d_background)
+    _collect(
+        sheet.pixels, *inputs, f32(ssim_weight), d_errors, d_means, sheet.d_image, sheet.d_gain, sheet.d_background
+    )
     return {"photometric": losses.sum()}
+
+
+def trusted_weights(sheet: Worksheet) -> Tensor:
+    """The pixels' weights, less where the confidence is below the image's usual.
+
+    That is where reflections are, and they would draw the surface inward, to where they seem to be.
+    """
+    confidence = sheet.image[CONFIDENCE]
+    usual = confidence.sum() / (1 - sheet.image[TRANSMITTANCE]).sum().clamp(min=MIN_COVER)
+    return sheet.weights * (confidence / usual.clamp(min=MIN_CONFIDENCE)).clamp_(max=1) ** 3
 
 
 @maths

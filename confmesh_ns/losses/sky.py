@@ -1,13 +1,27 @@
 """A background at infinity, so that no Gaussian has to paint the sky."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from confmesh_ns.camera import Camera
+from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.kernels.algebra import dot, falloff, multiply, read_planes, subtract
+from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.jit import ONE, TWO, Array, f32
 from confmesh_ns.losses.appearance import enlarge
+from confmesh_ns.losses.worksheet import Worksheet
+from confmesh_ns.photo import Photo
+from confmesh_ns.render import render
+from confmesh_ns.render.rendering import TRANSMITTANCE
 
 _GRID = 12
+_PLAIN, _ALIKE = f32(0.012), f32(0.08)
+"""Colour distances: across a pixel that has no texture, and between the sky and a pixel that could be it."""
+_BARE = 0.9
+"""The sky learns only from pixels with more transmittance than this, or it would learn to fill gaps in surfaces."""
 
 
 class Sky(nn.Module):
@@ -19,11 +33,76 @@ class Sky(nn.Module):
 
     def forward(self, camera: Camera) -> Tensor:
         """[3, H, W]"""
-        like = self.coefficients
         u = (torch.linspace(0.5, camera.width - 0.5, _GRID) - camera.cx) / camera.fx
         v = (torch.linspace(0.5, camera.height - 0.5, _GRID) - camera.cy) / camera.fy
-        rays = F.pad(torch.cartesian_prod(v, u).flip(1), (0, 1), value=1)
-        directions = F.normalize(rays @ torch.from_numpy(camera.rotation).float(), dim=1).T
-        terms = torch.cat([directions, (directions[:, None] * directions).flatten(0, 1)])
-        colours = (like @ terms.to(like.device, non_blocking=True)).sigmoid()
+        terms = _terms(camera, F.pad(torch.cartesian_prod(v, u).flip(1), (0, 1), value=1).T)
+        colours = (self.coefficients @ terms.to(self.coefficients.device, non_blocking=True)).sigmoid()
         return enlarge(colours.view(3, _GRID, _GRID), camera.height, camera.width)
+
+    @torch.no_grad()
+    def fit(self, photos: Sequence[Photo], gaussians: Gaussians) -> None:
+        """To the pixels that the seeds leave bare. Were the sky wrong at first, they would grow over it."""
+        terms, logits = [], []
+        gaussians = gaussians.select(gaussians.opacities[:, 0] > 0)  # Fainter seeds are only guesses.
+        for photo in photos:
+            camera = photo.camera.shrunk(max(photo.camera.width / 32, 1))
+            colours, valid = photo.image(camera, gaussians.means.device)
+            bare = (render(gaussians, camera, geometry=False).transmittance[0] > _BARE) & (valid > 0)
+            bare = (bare & (_texture(photo, camera) < _PLAIN).to(bare.device)).flatten().cpu()
+            terms.append(_terms(camera, camera.rays().flatten(1))[:, bare])
+            logits.append(colours.flatten(1).cpu()[:, bare].logit(eps=0.02))
+        x, y = torch.cat(terms, dim=1).double(), torch.cat(logits, dim=1).double()
+        weights = torch.ones_like(x[0])
+        for _ in range(10):  # Reweighted, because surfaces that stereo missed are bare too.
+            solution = torch.linalg.solve(x * weights @ x.T + torch.eye(len(x)), x * weights @ y.T).T
+            weights = 1 / (1 + (solution @ x - y).square().sum(dim=0) / 0.5**2)
+        self.coefficients.copy_(solution)
+
+
+def _texture(photo: Photo, camera: Camera) -> Tensor:
+    """The mean colour distance between the photo's neighbouring pixels, within each pixel of `camera`."""
+    steps = photo.image(photo.camera, photo.pixels.device)[0].diff(dim=2).square().sum(dim=0, keepdim=True).sqrt()
+    return F.adaptive_avg_pool2d(steps, (camera.height, camera.width))[0]
+
+
+def _terms(camera: Camera, rays: Tensor) -> Tensor:
+    directions = F.normalize(torch.from_numpy(camera.rotation.T).float() @ rays, dim=0)
+    return torch.cat([directions, (directions[:, None] * directions).flatten(0, 1)])
+
+
+def open_sky_loss(sheet: Worksheet, weight: float) -> dict[str, Tensor]:
+    """Pixels that are plain and have the sky's colour should be clear, and others covered. Either way looks right.
+
+    Call it after the other losses, as it also limits what the sky learns from them.
+    """
+    losses = torch.zeros_like(sheet.weights)
+    inputs = sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights, sheet.width
+    _uncover(sheet.pixels, *inputs, f32(weight), losses, sheet.d_image)
+    sheet.d_background.mul_(sheet.image[TRANSMITTANCE] > _BARE)
+    return {"open_sky": losses.sum()}
+
+
+@Elementwise
+def _uncover(
+    i: int,
+    image: Array,
+    gain: Array,
+    background: Array,
+    photo: Array,
+    weights: Array,
+    width: int,
+    weight: float,
+    losses: Array,
+    d_image: Array,
+) -> None:
+    colour = read_planes(photo, 0, i)
+    miss = subtract(multiply(read_planes(background, 0, i), read_planes(gain, 0, i)), colour)
+    unlikeness = dot(miss, miss) / (_ALIKE * _ALIKE)
+    for step in (1, width):
+        # Plain on either side will do, so that the sky reaches right up to a roof.
+        before = subtract(read_planes(photo, 0, max(i - step, 0)), colour)
+        after = subtract(read_planes(photo, 0, min(i + step, len(weights) - 1)), colour)
+        unlikeness += min(dot(before, before), dot(after, after)) / (_PLAIN * _PLAIN)
+    share, is_sky, clear = weight * weights[i], falloff(unlikeness), image[TRANSMITTANCE, i]
+    losses[i] = share * (is_sky * (ONE - clear) + (ONE - is_sky) * clear)
+    d_image[TRANSMITTANCE, i] += share * (ONE - TWO * is_sky)

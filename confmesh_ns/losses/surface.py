@@ -98,7 +98,9 @@ def _collect(i: int, image: Array, views: Array, pulls: Array, d_image: Array) -
     own = i + width
     u, v = pixel_ray(view, i % width, i // width)
     d_image[DEPTH, i] += dot(_from_neighbours(pulls, _POINT_ACROSS, _POINT_DOWN, own, width), (u, v, ONE))
-    d_normal = add(_from_neighbours(pulls, _NORMAL_ACROSS, _NORMAL_DOWN, own, width), read_planes(pulls, _OWN_NORMAL, own))
+    d_normal = add(
+        _from_neighbours(pulls, _NORMAL_ACROSS, _NORMAL_DOWN, own, width), read_planes(pulls, _OWN_NORMAL, own)
+    )
     normal, factor = unit(read_planes(image, NORMAL, i))
     add_to_planes(d_image, NORMAL, i, unit_backward(normal, factor, d_normal))
 

@@ -8,7 +8,16 @@ from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import ONE, TWO, Array, f32, maths
 from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.render import Rendering
-from confmesh_ns.render.rendering import COLOUR, COLOUR_SQUARE, EXTENT, NEARNESS, NEARNESS_SQUARE, NORMAL, TRANSMITTANCE
+from confmesh_ns.render.rendering import (
+    COLOUR,
+    COLOUR_SQUARE,
+    DEPTH,
+    EXTENT,
+    NEARNESS,
+    NEARNESS_SQUARE,
+    NORMAL,
+    TRANSMITTANCE,
+)
 from confmesh_ns.settings import LossSettings
 
 _TERMS = "colour_variance", "normal_variance", "distortion", "extent"
@@ -20,6 +29,13 @@ def variance_losses(sheet: Worksheet, settings: LossSettings) -> dict[str, Tenso
     factors = (f32(getattr(settings, term)) for term in _TERMS)
     _penalise(sheet.pixels, *inputs, *factors, losses, sheet.d_image, sheet.d_background)
     return dict(zip(_TERMS, losses.sum(dim=1)))
+
+
+def thickness_loss(sheet: Worksheet, weights: Tensor, weight: float) -> dict[str, Tensor]:
+    """The extent times the depth, which is thickness in pixels: extent alone hardly touches distant Gaussians."""
+    shares = weight * weights * sheet.image[DEPTH]
+    sheet.d_image[EXTENT] += shares
+    return {"thickness": shares @ sheet.image[EXTENT]}
 
 
 def variance_images(rendering: Rendering, background: Tensor, target: Tensor) -> Tensor:

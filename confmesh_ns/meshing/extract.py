@@ -24,10 +24,8 @@ _BISECTIONS = 8
 @torch.no_grad()
 def extract_mesh(gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings) -> Mesh:
     """The surface that `cameras`, the training views, see."""
-    # Cloned, as a view would keep every other channel alive.
-    depths = [render(gaussians, camera, sh_degree=0).depth.clone() for camera in with_progress(cameras, "Rendering depth")]
-    field = DepthField(cameras, depths, vote=settings.rule == "vote")
-    del depths
+    depths = (render(gaussians, camera, sh_degree=0).depth for camera in with_progress(cameras, "Rendering depth"))
+    field = DepthField(cameras, depths, gaussians.means.device, vote=settings.rule == "vote")
     pivots = box_pivots(gaussians) if settings.pivots == "boxes" else surface_pivots(gaussians, field)
     values, support = field(pivots)
     pivots, empty = pivots[support >= 0], values[support >= 0] > 0

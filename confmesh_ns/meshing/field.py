@@ -1,7 +1,7 @@
 """Which points are empty, as the training views' depth maps have it."""
 
-import math
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -15,15 +15,20 @@ from confmesh_ns.kernels.view import NEAR_PLANE, View, read_view, to_camera, to_
 BAND = f32(6)
 """Signed distances are truncated at this many pixel footprints."""
 UNSEEN = f32(-1e9)
+_STEEPEST = f32(30)
+"""A step of more pixel footprints than this between neighbours is an edge, and not a slope."""
 
 
 class DepthField:
-    def __init__(self, cameras: Sequence[Camera], depths: Sequence[Tensor], *, vote: bool) -> None:
+    def __init__(
+        self, cameras: Sequence[Camera], depths: Iterable[Tensor], device: torch.device, *, vote: bool
+    ) -> None:
         """With `vote` the views are averaged. Without, any one of them can empty a point, as in the paper."""
-        self.depths = torch.cat([depth.flatten() for depth in depths])
-        device = self.depths.device
-        self.starts = torch.tensor([0, *(depth.numel() for depth in depths)], device=device).cumsum(dim=0)
-        self.views = view_table(cameras, device)
+        starts = [0, *itertools.accumulate(camera.width * camera.height for camera in cameras)]
+        self.views, self.starts = view_table(cameras, device), torch.tensor(starts, device=device)
+        self.depths = torch.empty(starts[-1], device=device)
+        for k, depth in enumerate(depths):
+            self.depths[starts[k] : starts[k + 1]] = depth.flatten()
         self.vote = vote
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,12 +59,12 @@ def _depth_at(view: View, depths: Array, start: int, x: float, y: float) -> floa
     """Bilinear on a surface, and the nearest pixel's across an edge."""
     width = int(view.width)
     x, y = min(max(x - HALF, ZERO), view.width - f32(1.001)), min(max(y - HALF, ZERO), view.height - f32(1.001))
-    left, top = math.floor(x), math.floor(y)
+    left, top = int(x), int(y)
     s, t = x - f32(left), y - f32(top)
-    corner = start + int(top) * width + int(left)
+    corner = start + top * width + left
     a, b, c, d = depths[corner], depths[corner + 1], depths[corner + width], depths[corner + width + 1]
     nearest = min(min(a, b), min(c, d))
-    if (max(max(a, b), max(c, d)) - nearest) * view.fx < f32(20) * nearest:
+    if (max(max(a, b), max(c, d)) - nearest) * view.fx < _STEEPEST * nearest:
         return (a + s * (b - a)) * (ONE - t) + (c + s * (d - c)) * t
     return (a if s < HALF else b) if t < HALF else (c if s < HALF else d)
 

@@ -16,7 +16,9 @@ from confmesh_ns.progress import with_progress
 from confmesh_ns.render import render
 
 
-def paint(vertices: Tensor, gaussians: Gaussians, cameras: Sequence[Camera], field: DepthField) -> tuple[Tensor, Tensor]:
+def paint(
+    vertices: Tensor, gaussians: Gaussians, cameras: Sequence[Camera], field: DepthField
+) -> tuple[Tensor, Tensor]:
     """[V, 3] colours in 0..1 at the photos' average exposure, and [V] confidences."""
     sums = vertices.new_zeros(len(vertices), 5)
     for k, camera in enumerate(with_progress(cameras, "Colouring")):
@@ -29,7 +31,9 @@ def paint(vertices: Tensor, gaussians: Gaussians, cameras: Sequence[Camera], fie
 
 
 @Elementwise
-def _gather(i: int, points: Array, views: Array, k: int, depths: Array, starts: Array, image: Array, sums: Array) -> None:
+def _gather(
+    i: int, points: Array, views: Array, k: int, depths: Array, starts: Array, image: Array, sums: Array
+) -> None:
     view, point = read_view(views, k), read_vector(points, i)
     distance, x, y = signed_distance(view, depths, starts[k], point)
     if distance > UNSEEN:

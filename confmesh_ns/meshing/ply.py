@@ -2,25 +2,22 @@
 
 from pathlib import Path
 
+import meshio
 import numpy as np
-import trimesh
-from trimesh.exchange.ply import export_ply, load_ply
+from trimesh.exchange.ply import load_ply
 
 from confmesh_ns.meshing.mesh import Mesh
 
 
 def write_ply(mesh: Mesh, path: Path) -> None:
     """The file appears whole or not at all."""
-    parts = trimesh.Trimesh(
-        mesh.vertices,
-        mesh.faces,
-        vertex_normals=mesh.normals,
-        vertex_colors=mesh.colours,
-        vertex_attributes={"confidence": mesh.confidences.astype(np.float32)},
-        process=False,
-    )
+    # Far from the origin, as in map coordinates, float32 would round the detail away.
+    distant = abs(mesh.vertices).max() > 10 * np.ptp(mesh.vertices, axis=0).max()
+    vertices = mesh.vertices.astype(np.float64 if distant else np.float32)
+    properties = dict(zip(("nx", "ny", "nz"), mesh.normals.astype(np.float32).T))
+    properties |= dict(zip(("red", "green", "blue"), mesh.colours.T), confidence=mesh.confidences.astype(np.float32))
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(export_ply(parts, vertex_normal=True))
+    meshio.Mesh(vertices, [("triangle", mesh.faces.astype(np.int32))], properties).write(partial, "ply")
     partial.replace(path)
 
 

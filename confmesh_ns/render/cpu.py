@@ -11,7 +11,7 @@ from torch import Tensor
 from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import write_row
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ONE, ZERO, Array, CpuKernel, cpu_routine, maths, stack_floats
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, CpuKernel, cpu_routine, i32, maths, stack_floats
 from confmesh_ns.kernels.view import pixel_ray, read_view
 from confmesh_ns.render.depth import MAX_ITERATIONS, Crossing, Search, attenuate, note_crossing, refine, start_search
 from confmesh_ns.render.footprint import TILE, tile_columns, tile_count
@@ -113,7 +113,9 @@ def _deal(
 
 
 @CpuKernel
-def _draw(views: Array, splats: Array, starts: Array, members: Array, across: int, image: Array, longest: int, threads: int) -> None:
+def _draw(
+    views: Array, splats: Array, starts: Array, members: Array, across: int, image: Array, longest: int, threads: int
+) -> None:
     down = (len(starts) - 1) // across
     for thread in prange(threads):
         hits = np.empty((longest, 3 * LANES), np.float32)
@@ -170,18 +172,18 @@ def _blend_tile(lanes: Array, splats: Array, members: Array, hits: Array, geomet
     count = 0
     for i in members:
         splat = read_splat(splats, i)
-        clearest = strongest = np.int32(0)
+        clearest = strongest = i32(0)
         for lane in range(LANES):
             u, v, pixel = _get(lanes, _RAY, lane), _get(lanes, _RAY + 1, lane), _pixel(lanes, lane)
             hit = meet(splat, u, v, pixel.transmittance)
             blended = blend(pixel, splat, hit, u, v, geometry)
             _put(lanes, _PIXEL, lane, blended)
-            clearest = np.int32(clearest | np.int32(blended.transmittance >= OPAQUE))
+            clearest = i32(clearest | i32(blended.transmittance >= OPAQUE))
             if geometry:
                 _put(lanes, _CROSSING, lane, note_crossing(_crossing(lanes, lane), pixel.transmittance, hit))
                 hits[count, lane], hits[count, LANES + lane] = hit.alpha, hit.depth
                 hits[count, 2 * LANES + lane] = hit.precision
-                strongest = np.int32(strongest | np.int32(hit.alpha > ZERO))
+                strongest = i32(strongest | i32(hit.alpha > ZERO))
         count += strongest
         if not clearest:
             break
@@ -244,7 +246,7 @@ def _draw_tile_backward(
 @maths
 def _replay(lanes: Array, splat: Splat, geometry: bool) -> tuple[SplatGradient, int]:
     """One Splat's gradient over the tile, and whether any ray goes on."""
-    total, clear = no_gradient(), np.int32(0)
+    total, clear = no_gradient(), i32(0)
     for lane in range(LANES):
         ray = Replay(
             _get(lanes, _REPLAY, lane), _get(lanes, _REPLAY + 1, lane),
@@ -255,7 +257,7 @@ def _replay(lanes: Array, splat: Splat, geometry: bool) -> tuple[SplatGradient, 
         ray, gradient = blend_backward(ray, _pixel(lanes, lane), splat, hit, u, v, geometry)
         _put(lanes, _REPLAY, lane, ray)
         total = add_gradients(total, gradient)
-        clear = np.int32(clear | np.int32(ray.transmittance >= OPAQUE))
+        clear = i32(clear | i32(ray.transmittance >= OPAQUE))
     return total, clear
 
 

@@ -87,7 +87,15 @@ def _blocks(tiles: Tiles) -> int:
 
 @Elementwise
 def _list_tiles(
-    rank: int, order: Array, views: Array, splats: Array, rows: Array, across: int, ends: Array, keys: Array, members: Array
+    rank: int,
+    order: Array,
+    views: Array,
+    splats: Array,
+    rows: Array,
+    across: int,
+    ends: Array,
+    keys: Array,
+    members: Array,
 ) -> None:
     """Lists a Splat's tiles from `ends[rank]` on or, while there is nowhere to list them, counts them."""
     i, listed = order[rank], 0
@@ -125,7 +133,9 @@ def _stage(splats: Array, members: Array, first: int, end: int, indices: Array, 
 
 
 @device_function
-def _draw(geometry: bool, views: Array, splats: Array, starts: Array, members: Array, across: int, image: Array) -> None:
+def _draw(
+    geometry: bool, views: Array, splats: Array, starts: Array, members: Array, across: int, image: Array
+) -> None:
     indices = cuda.shared.array(WARP, np.int32)
     staged = cuda.shared.array((WARP, SPLAT_FLOATS), np.float32)
     hits = cuda.local.array((KEPT_HITS, 3), np.float32)

@@ -121,9 +121,10 @@ def project(
     thickness = max(tilt[2] * tilt[2], _SMALLEST * _SMALLEST)
     direction = apply_transposed(view.rotation, scale(centre, ONE / length(centre)))
     red, green, blue = shade(i, features_dc, features_rest, terms, direction)
+    confidence = math.exp(min(confidences[i, 0], f32(20)))
     splat = Splat(
         u, v, depth, ONE / x0, ONE / y1, -y0 / (x0 * y1), tilt[0], tilt[1], thickness, opacity, red, green, blue,
-        math.exp(min(confidences[i, 0], f32(20))), TWO * math.log(f32(255) * opacity), ONE / (thickness * depth * depth),
+        confidence, TWO * math.log(f32(255) * opacity), ONE / (thickness * depth * depth),
     )  # fmt: skip
     write_row(splats, i, splat)
     rows[i, 0], rows[i, 1] = tile_rows(splat, view)

@@ -30,7 +30,7 @@ class _Stage(NamedTuple):
 _STAGES = [_Stage(4, 8, 1, 5, True), _Stage(2, 4, 1.25, 2, True), _Stage(1, 4, 1.5, 1, False)]
 _COARSEST_SIZE = 200
 """Larger photos get more first stages, each half the size, until one is this many pixels wide."""
-_NEIGHBOURS, _BEST_ANGLE = 6, 14
+_NEIGHBOURS, _BEST_ANGLE = 6, 18
 _MIN_CORRELATION = 0.2
 _AGREEMENT = 3
 """Depths agree within this many pixel footprints."""
@@ -52,8 +52,7 @@ class DepthMap:
 
     def points(self) -> Tensor:
         """[h, w, 3] in the world."""
-        local = (self.depths() * self.grid.rays(self.planes.device)).permute(1, 2, 0)
-        return (local - local.new_tensor(self.grid.translation)) @ local.new_tensor(self.grid.rotation)
+        return self.grid.lift(self.depths())
 
 
 def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[DepthMap]:
@@ -69,8 +68,9 @@ def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[Dep
             neighbours = choose_neighbours(cameras, index, maps[index].depths(), _NEIGHBOURS, _BEST_ANGLE)
             planes = F.interpolate(maps[index].planes[None], (grid.height, grid.width), mode="nearest-exact")
             planes = planes[0].flatten(1).T.contiguous()
-            options = {"spacing": stage.spacing, "rounds": stage.rounds, "roam": stage.roam}
-            scores = match_planes(greys, index, neighbours, grid, planes, **options)
+            scores = match_planes(
+                greys, index, neighbours, grid, planes, spacing=stage.spacing, rounds=stage.rounds, roam=stage.roam
+            )
             planes = (planes.T * (scores > _MIN_CORRELATION)).view(3, grid.height, grid.width)
             maps[index] = DepthMap(grid, planes, neighbours)
     return [_confirmed(depth_map, maps, photo) for depth_map, photo in zip(maps, photos)]

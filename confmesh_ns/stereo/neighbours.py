@@ -12,7 +12,9 @@ _CANDIDATES = 200
 """Only this many of the nearest cameras are weighed, so that the work does not grow with the square of the set."""
 
 
-def choose_neighbours(cameras: Sequence[Camera], index: int, depths: Tensor, count: int, best_angle: float) -> list[int]:
+def choose_neighbours(
+    cameras: Sequence[Camera], index: int, depths: Tensor, count: int, best_angle: float
+) -> list[int]:
     """Photos that between them see all that photo `index` does, from a like distance and about `best_angle` degrees.
 
     `depths` is that photo's [h, w] depth map at any size, with zeros where it is unknown.

@@ -25,14 +25,22 @@ def patch_sites(rays: Tensor, camera: Camera, spacing: float) -> Tensor:
 
 
 def match_planes(
-    greys: Greys, index: int, others: list[int], grid: Camera, planes: Tensor, *, spacing: float, rounds: int, roam: bool
+    greys: Greys,
+    index: int,
+    others: list[int],
+    grid: Camera,
+    planes: Tensor,
+    *,
+    spacing: float,
+    rounds: int,
+    roam: bool,
 ) -> Tensor:
     """Improves the [nodes, 3] `planes` of photo `index` at the pixels of `grid`, and returns their correlations."""
     sites = patch_sites(grid.rays(planes.device).flatten(1), greys.cameras[index], spacing)
     patches, scores = planes.new_empty(len(planes), PATCH_FLOATS), planes.new_empty(len(planes))
     state = greys.quads, *greys.warps(index, others), sites, patches, planes, scores
     _begin(len(planes), *state)
-    generator = torch.Generator(planes.device).manual_seed(index)
+    generator = torch.Generator(planes.device).manual_seed(torch.initial_seed() + index)
     for _ in range(rounds):
         dice = torch.rand(len(planes), 4, generator=generator, device=planes.device)
         for colour in (0, 1):

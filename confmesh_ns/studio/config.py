@@ -14,6 +14,7 @@ from nerfstudio.data.dataparsers.base_dataparser import DataParserConfig
 from nerfstudio.engine.optimizers import AdamOptimizerConfig
 from nerfstudio.engine.trainer import TrainerConfig
 from nerfstudio.models.splatfacto import SplatfactoModelConfig
+from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from tyro.conf import Suppress
 
 from confmesh_ns.errors import exit_on_input_error
@@ -80,6 +81,14 @@ class ConfmeshModelConfig(SplatfactoModelConfig):
         return ConfmeshModel(self, **kwargs)
 
 
+@dataclass
+class ConfmeshPipelineConfig(VanillaPipelineConfig):
+    """The photos and the method."""
+
+    datamanager: ConfmeshDataManagerConfig = field(default_factory=ConfmeshDataManagerConfig)
+    model: ConfmeshModelConfig = field(default_factory=ConfmeshModelConfig)
+
+
 @hide_inherited(but=("lr", "eps", "max_norm", "weight_decay"))
 @dataclass
 class ConfmeshAdamConfig(AdamOptimizerConfig):
@@ -101,6 +110,7 @@ class ConfmeshMachineConfig(MachineConfig):
 class ConfmeshTrainerConfig(TrainerConfig):
     """Photos to an unbounded mesh."""
 
+    pipeline: ConfmeshPipelineConfig = field(default_factory=ConfmeshPipelineConfig)
     machine: ConfmeshMachineConfig = field(default_factory=ConfmeshMachineConfig)
     max_num_iterations: int | None = None  # type: ignore[assignment]
     """The number of steps. The whole schedule scales with it. By default it follows the device and the photos."""

@@ -14,6 +14,7 @@ from confmesh_ns.capture.pixels import load_photo
 from confmesh_ns.errors import exit_on_input_error
 from confmesh_ns.photo import Photo
 from confmesh_ns.progress import say, with_progress
+from confmesh_ns.studio.config import ConfmeshDataManagerConfig
 
 
 class PhotoDataset(InputDataset):
@@ -28,7 +29,10 @@ class PhotoDataset(InputDataset):
 
 
 class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
-    def __init__(self, config: Any, **kwargs: Any) -> None:
+    config: ConfmeshDataManagerConfig
+    cached_train: list[dict[str, Any]]
+
+    def __init__(self, config: ConfmeshDataManagerConfig, **kwargs: Any) -> None:
         with exit_on_input_error():
             super().__init__(config, **kwargs)
         self.train_cameras = self.train_dataset.cameras
@@ -46,6 +50,9 @@ class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
         camera = self.train_cameras[index : index + 1]
         camera.metadata = {"cam_idx": index}
         return camera, dict(self.cached_train[index])
+
+    def get_eval_rays_per_batch(self) -> int:
+        return self.get_train_rays_per_batch()
 
     def _load_images(self, split: str, cache_images_device: str) -> list[dict[str, Any]]:
         dataset = self.train_dataset if split == "train" else self.eval_dataset

@@ -47,7 +47,9 @@ class ConfmeshDataParser(DataParser):
         return DataparserOutputs(
             image_filenames=[shot.path for shot in shots],
             cameras=to_nerfstudio([shot.camera for shot in shots]),
-            dataparser_transform=torch.from_numpy(np.column_stack([frame.rotation, -frame.rotation @ frame.origin])).float(),
+            dataparser_transform=torch.from_numpy(
+                np.column_stack([frame.rotation, -frame.rotation @ frame.origin])
+            ).float(),
             dataparser_scale=frame.scale,
             metadata={
                 "shots": shots,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tyro
 
@@ -15,7 +15,7 @@ def hide_inherited(*, but: tuple[str, ...] = ()) -> Callable[[Config], Config]:
     def hide(config: Any) -> Any:
         for field in fields(config):
             if field.name not in but:
-                config.__annotations__.setdefault(field.name, tyro.conf.Suppress[Any])
+                config.__annotations__.setdefault(field.name, Annotated[Any, tyro.conf.Suppress])
         return config
 
     return hide

@@ -1,6 +1,8 @@
 """The method as a nerfstudio model: seed, render, losses, density control."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -25,6 +27,17 @@ from confmesh_ns.studio.metrics import image_metrics
 from confmesh_ns.studio.survey import Survey
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """The viewer abandons a render by raising from a trace function, at any line, even while a lock is held."""
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    try:
+        yield
+    finally:
+        sys.settrace(tracer)
+
+
 class ConfmeshModel(SplatfactoModel):
     config: ConfmeshModelConfig
 
@@ -47,12 +60,13 @@ class ConfmeshModel(SplatfactoModel):
 
     def seed(self, photos: Sequence[Photo]) -> None:
         config = self.config
-        points, colours = (values.to(self.device) for values in self.seed_points)
+        points, colours = (values.to(self.device) for values in self.seed_points or ())
         assert config.density.budget is not None
         seeds = first_gaussians(photos, points, colours / 255, config.seeds, config.density.budget, config.sh_degree)
         for name in TRAINED:
             self.gauss_params[name].data = getattr(seeds, name).contiguous()
         self.strategy_state = self.strategy.initialize_state(seeds.means)
+        self.objective.start(photos, self.gaussians)
 
     @property
     def gaussians(self) -> Gaussians:
@@ -62,7 +76,7 @@ class ConfmeshModel(SplatfactoModel):
     def progress(self) -> float:
         return self.step / self.config.steps
 
-    def get_outputs(self, camera: Cameras) -> dict[str, Any]:
+    def get_outputs(self, camera: Any) -> dict[str, Any]:
         if not self.training:
             return self.get_outputs_for_camera(camera)
         view = self.survey.cameras[camera.metadata["cam_idx"]]
@@ -72,9 +86,12 @@ class ConfmeshModel(SplatfactoModel):
         geometry = self.objective.needs_geometry(self.progress)
         rendering = render(self.gaussians, view, geometry=geometry, sh_degree=sh_degree)
         self.probe = rendering.probe
+        self.strategy.step_pre_backward(self.gauss_params)
         return {"rendering": rendering, "camera": view}
 
-    def get_loss_dict(self, outputs: dict[str, Any], batch: dict[str, Any], metrics_dict: Any = None) -> dict[str, Tensor]:
+    def get_loss_dict(
+        self, outputs: dict[str, Any], batch: dict[str, Any], metrics_dict: Any = None
+    ) -> dict[str, Tensor]:
         if not self.training:
             return {"l1": (outputs["rgb"] - self.get_gt_img(batch["image"])).abs().mean()}
         loss, terms = self.objective(**outputs, photo=batch["photo"], index=batch["image_idx"], progress=self.progress)
@@ -87,8 +104,9 @@ class ConfmeshModel(SplatfactoModel):
     def get_param_groups(self) -> dict[str, list[nn.Parameter]]:
         return {name: [values] for name, values in self.gauss_params.items()} | self.objective.parameter_groups()
 
-    # Looking at the model. The viewer may abandon a call at any line, so these change nothing.
+    # Looking at the model, which changes nothing in it.
 
+    @_uninterrupted()
     @torch.no_grad()
     def get_outputs_for_camera(self, camera: Cameras, obb_box: Any = None) -> dict[str, Tensor]:
         with exit_on_input_error():
@@ -143,7 +161,7 @@ class ConfmeshModel(SplatfactoModel):
             self.survey.require_same_poses(Survey.from_state(state["survey"]))
         self.strategy_state = {name: values.to(self.device) for name, values in state["strategy"].items()}
 
-    def load_state_dict(self, state: dict[str, Any], **kwargs: Any) -> Any:
+    def load_state_dict(self, state: dict[str, Any], **kwargs: Any) -> Any:  # type: ignore[override]
         # The optimisers already hold these parameters, so they are resized and not replaced.
         for name, values in self.gauss_params.items():
             values.data = values.new_empty(len(state[f"gauss_params.{name}"]), *values.shape[1:])
@@ -160,5 +178,5 @@ class ConfmeshModel(SplatfactoModel):
 def saved_scene(pipeline_state: dict[str, Any]) -> tuple[Gaussians, Survey]:
     """Reads what the model put in a checkpoint, without building one."""
     extra = pipeline_state["_model._extra_state"]
-    trained = (pipeline_state[f"_model.gauss_params.{name}"] for name in TRAINED)
-    return Gaussians(*trained, extra["filter_sizes"]), Survey.from_state(extra["survey"])
+    trained = {name: pipeline_state[f"_model.gauss_params.{name}"] for name in TRAINED}
+    return Gaussians(**trained, filter_sizes=extra["filter_sizes"]), Survey.from_state(extra["survey"])

@@ -1,9 +1,9 @@
 """Checks a run's input, and fills in the settings that follow the device and the capture."""
 
 from confmesh_ns.devices import choose_device
-from confmesh_ns.sizing import gaussian_budget, image_size, step_count
 from confmesh_ns.errors import InputError
 from confmesh_ns.progress import say
+from confmesh_ns.sizing import gaussian_budget, image_size, step_count
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
 from confmesh_ns.studio.dataparser import ConfmeshDataParser

@@ -32,6 +32,6 @@ class Survey:
 
     def require_same_poses(self, trained: "Survey") -> None:
         """Gaussians mean nothing in another capture's frame."""
-        centres = [np.array([camera.centre for camera in survey.cameras]) for survey in (self, trained)]
-        if centres[0].shape != centres[1].shape or not np.allclose(*centres, atol=1e-4):
+        ours, theirs = (np.array([camera.centre for camera in survey.cameras]) for survey in (self, trained))
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, atol=1e-4):
             raise InputError("the checkpoint was trained on other photos or poses than the data now has.")

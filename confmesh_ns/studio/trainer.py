@@ -4,6 +4,7 @@ import copy
 import signal
 from typing import Any
 
+import torch
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer
 
@@ -51,6 +52,8 @@ class ConfmeshTrainer(Trainer):
         factors = {"means": self.config.means_lr_decay ** (step / self.steps), "confidences": _PAPER_STEPS / self.steps}
         for name, optimizer in self.optimizers.optimizers.items():
             optimizer.param_groups[0]["lr"] = self.config.optimizers[name]["optimizer"].lr * factors.get(name, 1)
+        # Seeded by the step, so that a resumed run makes the same random choices as an unbroken one.
+        torch.manual_seed(self.config.machine.seed * 1_000_003 + step)
         self._finished_step = step
         return super().train_iteration(step)
 

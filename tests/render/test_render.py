@@ -21,21 +21,22 @@ SCENES = {
 
 @pytest.mark.parametrize("geometry", [True, False])
 @pytest.mark.parametrize("scene", SCENES)
-def test_outputs_and_gradients_match_the_reference(scene, geometry):
+def test_outputs_and_gradients_match_the_reference(scene, geometry, device):
     camera, options = SCENES[scene]
-    gaussians = random_gaussians(camera, 150, **options)
+    gaussians = random_gaussians(camera, 150, **options).to(device)
     assert render(gaussians, camera).depth.count_nonzero() > 0
     assert mismatches(gaussians, camera, geometry=geometry) == {}
 
 
 @pytest.mark.parametrize("sh_degree", [0, 1, 2])
-def test_lower_harmonic_degrees_match_the_reference(sh_degree):
-    assert mismatches(random_gaussians(CAMERA, 40), CAMERA, geometry=False, sh_degree=sh_degree) == {}
+def test_lower_harmonic_degrees_match_the_reference(sh_degree, device):
+    gaussians = random_gaussians(CAMERA, 40).to(device)
+    assert mismatches(gaussians, CAMERA, geometry=False, sh_degree=sh_degree) == {}
 
 
 @pytest.mark.parametrize("count", [0, 10])
-def test_a_view_that_sees_nothing_is_all_background(count):
-    gaussians = random_gaussians(CAMERA, count, depths=(-2, -1))
+def test_a_view_that_sees_nothing_is_all_background(count, device):
+    gaussians = random_gaussians(CAMERA, count, depths=(-2, -1)).to(device)
     gaussians.means.requires_grad_()
     rendering = render(gaussians, CAMERA)
     rendering.colour.sum().backward()
@@ -45,13 +46,14 @@ def test_a_view_that_sees_nothing_is_all_background(count):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_extreme_gaussians_give_finite_results(seed):
+def test_extreme_gaussians_give_finite_results(seed, device):
     generator = torch.Generator().manual_seed(seed)
     gaussians = random_gaussians(CAMERA, 60, seed=seed, depths=(-0.1, 1), filter_size=0.01 * (seed % 2))
     gaussians.scales.add_(torch.randn(60, 3, generator=generator) * (1 + seed))
     gaussians.opacities.mul_(1 + seed)
     gaussians.quats[0] = 0
     gaussians.means[1] = torch.tensor(CAMERA.centre)
+    gaussians = gaussians.to(device)
     trained = [values.requires_grad_() for values in gaussians[:-1]]
     images = render(gaussians, CAMERA).image
     images.sum().backward()

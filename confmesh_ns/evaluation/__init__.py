@@ -1,0 +1,1 @@
+"""Scoring a mesh against a true surface."""

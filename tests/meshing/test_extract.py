@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+
+from confmesh_ns.demo.scene import orbit
+from confmesh_ns.density.seeds import disc_seeds
+from confmesh_ns.errors import InputError
+from confmesh_ns.meshing import extract_mesh
+from confmesh_ns.meshing.ply import read_ply, write_ply
+from confmesh_ns.settings import MeshSettings
+
+CAMERAS = orbit(12, 120)
+PAPER = MeshSettings(rule="paper", pivots="boxes", min_views=0)
+
+
+def ball(colour=(0.9, 0.5, 0.1)):
+    normals = torch.nn.functional.normalize(torch.randn(30_000, 3, generator=torch.Generator().manual_seed(0)), dim=1)
+    samples = torch.cat([0.5 * normals, normals, torch.tensor(colour).expand_as(normals)], dim=1)
+    gaussians = disc_seeds(samples, CAMERAS, 1500, sh_degree=0)
+    gaussians.opacities.fill_(4)
+    gaussians.confidences.fill_(0.5)
+    return gaussians
+
+
+@pytest.mark.parametrize("settings", [MeshSettings(), PAPER])
+def test_a_ball_of_discs_gives_a_ball(settings, device):
+    mesh = extract_mesh(ball().to(device), CAMERAS, settings)
+    seen = mesh.vertices[:, 2] > 0
+    radii = np.linalg.norm(mesh.vertices[seen], axis=1)
+    assert np.quantile(abs(radii - 0.5), 0.95) < 0.03
+    assert np.mean((mesh.normals * mesh.vertices).sum(axis=1)[seen] > 0) > 0.98
+    assert np.median(mesh.colours, axis=0) == pytest.approx([230, 128, 26], abs=2)
+    assert np.median(mesh.confidences) == pytest.approx(np.exp(0.5), rel=0.01)
+
+
+def test_a_colour_past_white_is_clamped():
+    assert np.median(extract_mesh(ball((1.05, 1.05, 1.05)), CAMERAS, MeshSettings()).colours) == 255
+
+
+def test_with_nothing_opaque_the_error_says_so():
+    gaussians = ball()
+    gaussians.opacities.fill_(-9)
+    with pytest.raises(InputError, match="nothing to mesh"):
+        extract_mesh(gaussians, CAMERAS, MeshSettings())
+
+
+@pytest.mark.parametrize("origin", [(0, 0, 0), (500_000, 5_000_000, 300)])
+def test_the_ply_is_binary_and_keeps_everything(origin, tmp_path):
+    mesh = extract_mesh(ball(), CAMERAS, MeshSettings())
+    mesh = type(mesh)(**vars(mesh) | {"vertices": mesh.vertices.astype(float) + origin})
+    write_ply(mesh, tmp_path / "mesh.ply")
+    assert b"binary_little_endian" in (tmp_path / "mesh.ply").read_bytes()[:40]
+    for name, values in vars(read_ply(tmp_path / "mesh.ply")).items():
+        np.testing.assert_allclose(values, getattr(mesh, name), atol=1e-5, rtol=0, err_msg=name)

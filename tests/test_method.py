@@ -1,0 +1,91 @@
+"""Each part of the method does its job, on the demo scene."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from confmesh_ns.demo.accuracy import measure
+from confmesh_ns.demo.scene import GLOSSY_BALL, trace
+from confmesh_ns.losses import Objective
+from confmesh_ns.meshing import extract_mesh
+from confmesh_ns.photo import Photo
+from confmesh_ns.render import render
+from confmesh_ns.settings import LossSettings, MeshSettings
+from tests.fitting import demo_photos, fit
+
+EXPOSURES = torch.linspace(-0.3, 0, 20)[torch.randperm(20, generator=torch.Generator().manual_seed(0))]
+STEPS = 250
+
+
+@cache
+def photos():
+    return [Photo(p.camera, (p.pixels * e.exp()).round().byte()) for p, e in zip(demo_photos(), EXPOSURES)]
+
+
+@cache
+def trained(device="cpu", **losses):
+    return fit(photos(), STEPS, losses=LossSettings(**losses), device=device)
+
+
+@torch.no_grad()
+def mean_term(term, gaussians, objective):
+    """A loss at weight 1, whatever it had in training."""
+    judge = Objective(replace(objective.settings, **{term: 1.0}), 20)
+    judge.load_state_dict(objective.state_dict())
+    judge.prepare(photos(), gaussians)
+    torch.manual_seed(0)
+    terms = (judge(render(gaussians, p.camera), p.camera, p, i, 1.0)[1] for i, p in enumerate(photos()))
+    return np.mean([float(values[term]) for values in terms])
+
+
+def test_the_mesh_is_accurate(device):
+    cameras = [photo.camera for photo in photos()]
+    mesh = extract_mesh(trained(device.type)[0], cameras, MeshSettings())
+    score = measure(mesh.vertices, mesh.faces, cameras)
+    print(score)
+    assert score.f1 > 0.9
+    assert score.facing > 0.98
+
+
+def test_confidence_falls_on_the_glossy_ball():
+    gaussians, ratios = trained("cpu")[0], []
+    for photo in photos()[::4]:
+        _, points, hit = trace(photo.camera)
+        glossy = hit & ((points - torch.tensor(GLOSSY_BALL[0])).norm(dim=1) < GLOSSY_BALL[1] + 0.005)
+        confidence = render(gaussians, photo.camera).mean_confidence().detach().flatten()
+        ratios.append(confidence[glossy].mean() / confidence[hit & ~glossy].mean())
+    print(ratios)
+    assert np.nanmean(ratios) < 0.8
+
+
+@pytest.mark.parametrize("appearance", ["coarse", "full"])
+def test_the_gain_recovers_each_photos_exposure(appearance):
+    gaussians, objective = trained("cpu") if appearance == "coarse" else trained("cpu", appearance="full")
+    found = []
+    for index, camera in enumerate(photo.camera for photo in photos()):
+        found.append(objective.appearance(render(gaussians, camera), objective.sky(camera), index).log().mean())
+    torch.testing.assert_close(torch.stack(found), EXPOSURES - EXPOSURES.mean(), atol=0.025, rtol=0)
+
+
+def test_the_sky_is_left_to_the_background():
+    gaussians = trained("cpu")[0]
+    covered = [render(gaussians, p.camera).depth.flatten()[~trace(p.camera)[2]] > 0 for p in photos()[::4]]
+    assert torch.cat(covered).float().mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    "term, weight",
+    {
+        "colour_variance": 0.5, "normal_variance": 0.1, "depth_normal": 0.1, "distortion": 3000, "smoothness": 0.05,
+        "extent": 20, "multi_view": 1, "open_sky": 0.1,
+    }.items(),
+)  # fmt: skip
+def test_each_loss_lowers_what_it_measures(term, weight):
+    terms = "colour_variance", "normal_variance", "depth_normal", "distortion", "smoothness", "extent", "multi_view"
+    none = dict.fromkeys([*terms, "open_sky"], 0)
+    with_it, without = (mean_term(term, *trained(**losses)) for losses in (none | {term: weight}, none))
+    print(term, with_it / without)
+    assert with_it < 0.95 * without
