@@ -64,8 +64,8 @@ class LossSettings:
     """The network that explains each photo's exposure and vignette. "full" is the paper's, at every pixel."""
     sky: bool = True
     """Learn a background at infinity. Otherwise it is black."""
-    open_sky: float = 0.1
-    """Weight on Gaussians that cover plain pixels of the sky's colour."""
+    open_sky: float = 0.5
+    """Weight on cover over plain pixels of the sky's colour, and on gaps at any other pixel."""
     ssim: float = 0.2
     """SSIM's share of the photometric loss. L1 has the rest."""
     confidence: bool = True
@@ -78,19 +78,19 @@ class LossSettings:
     """When the losses below begin."""
     colour_variance: float = 0.5
     """Weight on each Gaussian's own colour error."""
-    normal_variance: float = 0.005
+    normal_variance: float = 0.05
     """Weight on disagreement between the normals along a ray."""
-    depth_normal: float = 0.07
+    depth_normal: float = 0.1
     """Weight on disagreement between the normals and the depth map."""
-    distortion: float = 30.0
+    distortion: float = 100.0
     """Weight on the spread of the Gaussians along a ray."""
-    smoothness: float = 0.02
+    smoothness: float = 0.04
     """Weight on changes of normal where the photo has no edge."""
     extent: float = 0.1
     """Weight on the Gaussians' thickness along a ray."""
-    thickness: float = 8.0
-    """Weight on that thickness in pixels, where confidence is not low."""
-    multi_view: float = 1.5
+    thickness: float = 2.0
+    """Weight on that thickness, undiminished by distance, where confidence is not low."""
+    multi_view: float = 1.2
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""
 
 

@@ -18,7 +18,7 @@ def image_size(device: torch.device) -> int:
 
 
 def step_count(device: torch.device, cameras: Sequence[Camera]) -> int:
-    return max(1500, 25 * len(cameras)) * (3 if device.type == "cuda" else 1)
+    return max(1200, 20 * len(cameras)) * (4 if device.type == "cuda" else 1)
 
 
 def gaussian_budget(device: torch.device, cameras: Sequence[Camera], rule: str) -> int:

@@ -37,7 +37,6 @@ MODEL = ConfmeshModelConfig(
     ),
     mesh=MeshSettings(rule="paper", pivots="boxes", min_views=0),
     sh_degree=3,
-    sh_degree_every=1 / 30,
     half_size_until=0,
 )
 

@@ -2,7 +2,7 @@
 
 import math
 
-from confmesh_ns.kernels.jit import ONE, Array, f32, maths
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32, maths
 
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
@@ -17,7 +17,7 @@ def falloff(x: float) -> float:
     y *= y
     y *= y
     y *= y
-    return y * y
+    return y * y if x < f32(32) else ZERO
 
 
 @maths

@@ -31,7 +31,8 @@ u64 = cast(Callable[[int], int], np.uint64)
 
 # NaN and infinity keep their meaning, so that a broken Gaussian fails a comparison and is culled.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_model": "numpy"}
-_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = _INTERNAL | {"forceinline": True, "_nrt": False}
 
 # The viewer renders from other threads, and Numba's fallback thread pool aborts on concurrent calls.
 _one_at_a_time = threading.Lock()
@@ -46,7 +47,7 @@ def on_gpu(tensor: torch.Tensor) -> bool:
 
 def maths(function: Function) -> Function:
     """A small function that is inlined into kernels on any device. It may index arrays but not make them."""
-    return cast(Function, numba.njit(**_INTERNAL | {"forceinline": True, "_nrt": False})(function))
+    return cast(Function, numba.njit(**_INLINED)(function))
 
 
 def cpu_routine(function: Function) -> Function:

@@ -32,8 +32,8 @@ def variance_losses(sheet: Worksheet, settings: LossSettings) -> dict[str, Tenso
 
 
 def thickness_loss(sheet: Worksheet, weights: Tensor, weight: float) -> dict[str, Tensor]:
-    """The extent times the depth, which is thickness in pixels: extent alone hardly touches distant Gaussians."""
-    shares = weight * weights * sheet.image[DEPTH]
+    """The extent in plain lengths. In its own units it hardly touches the distance, where parallax says least."""
+    shares = weight * weights * sheet.image[DEPTH] ** 2
     sheet.d_image[EXTENT] += shares
     return {"thickness": shares @ sheet.image[EXTENT]}
 

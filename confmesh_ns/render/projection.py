@@ -44,7 +44,7 @@ class _Shape(NamedTuple):
 
 @maths
 def _shape(i: int, scales: Array, quats: Array, filter_sizes: Array) -> _Shape:
-    raw = math.exp(scales[i, 0]), math.exp(scales[i, 1]), math.exp(scales[i, 2])
+    raw = _size(scales[i, 0]), _size(scales[i, 1]), _size(scales[i, 2])
     blur = filter_sizes[i, 0] * filter_sizes[i, 0]
     variances = add(multiply(raw, raw), (blur, blur, blur))
     sizes = math.sqrt(variances[0]), math.sqrt(variances[1]), math.sqrt(variances[2])
@@ -55,6 +55,12 @@ def _shape(i: int, scales: Array, quats: Array, filter_sizes: Array) -> _Shape:
         (TWO * (x * z + w * y), TWO * (y * z - w * x), ONE - TWO * (x * x + y * y)),
     )
     return _Shape(rotation, sizes, (raw[0] / sizes[0], raw[1] / sizes[1], raw[2] / sizes[2]))
+
+
+@maths
+def _size(log_size: float) -> float:
+    """Kept large enough that its square does not underflow."""
+    return math.exp(max(log_size, f32(-40)))
 
 
 @maths

@@ -68,7 +68,7 @@ class ConfmeshModelConfig(SplatfactoModelConfig):
     mesh: MeshSettings = field(default_factory=MeshSettings)
     sh_degree: Literal[0, 1, 2, 3] = 2
     """The highest degree of the spherical harmonics."""
-    sh_degree_every: float = 0.1
+    sh_degree_every: float = 1 / 30
     """The time between one degree being switched on and the next."""
     half_size_until: float = 0.3
     """Until this time, train at half the width and height."""
