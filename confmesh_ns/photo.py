@@ -8,6 +8,9 @@ from torch import Tensor
 
 from confmesh_ns.camera import Camera
 
+PLAIN = 0.012
+"""The colour distance between neighbouring pixels below which there is no texture."""
+
 
 @dataclass(frozen=True)
 class Photo:
@@ -26,6 +29,11 @@ class Photo:
         if self.valid is None:
             return colours, torch.ones_like(colours[0])
         return colours, (_resize(self.valid.to(device, non_blocking=True), camera)[0] > 0.999).float()
+
+    def is_plain(self, camera: Camera, device: torch.device) -> Tensor:
+        """[h, w]: the pixels of a shrunk `camera` in which the photo has no texture."""
+        steps = self.image(self.camera, device)[0].diff(dim=2).square().sum(dim=0, keepdim=True).sqrt()
+        return F.adaptive_avg_pool2d(steps, (camera.height, camera.width))[0] < PLAIN
 
 
 def _resize(values: Tensor, camera: Camera) -> Tensor:

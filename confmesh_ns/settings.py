@@ -14,7 +14,7 @@ class SeedSettings:
     stereo: bool = True
     """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
     fill_gaps: bool = True
-    """Add faint seeds where stereo found nothing, at the depth of the surroundings."""
+    """Add faint seeds on texture where stereo found nothing, at the depth of the surroundings."""
     share: float = 0.5
     """The share of the budget that stereo's seeds may take."""
 

@@ -82,7 +82,7 @@ def _shade(points: Tensor, directions: Tensor) -> Tensor:
     parts, normals = _distances(points).argmin(dim=0), surface_normals(points)
     matte = _TINTS[parts] * _mottle(points, (9, 22, 50)) * (0.65 + 0.5 * (normals @ _SUN).clamp(min=0))[:, None]
     mirrored = directions - 2 * (directions * normals).sum(dim=1, keepdim=True) * normals
-    return matte.where((parts != _BALL)[:, None], 0.6 * matte + 0.5 * _mottle(mirrored, (5,)) ** 2)
+    return matte.where((parts != _BALL)[:, None], 0.75 * matte + 0.28 * _mottle(mirrored, (5,)) ** 2)
 
 
 def _mottle(points: Tensor, frequencies: tuple[float, ...]) -> Tensor:

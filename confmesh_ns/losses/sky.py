@@ -10,16 +10,18 @@ from confmesh_ns.camera import Camera
 from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.kernels.algebra import dot, falloff, multiply, read_planes, subtract
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ONE, TWO, Array, f32
+from confmesh_ns.kernels.jit import ONE, Array, f32
 from confmesh_ns.losses.appearance import enlarge
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.photo import Photo
+from confmesh_ns.photo import PLAIN, Photo
 from confmesh_ns.render import render
 from confmesh_ns.render.rendering import TRANSMITTANCE
 
 _GRID = 12
-_PLAIN, _ALIKE = f32(0.012), f32(0.08)
+_PLAIN, _ALIKE = f32(PLAIN), f32(0.08)
 """Colour distances: across a pixel that has no texture, and between the sky and a pixel that could be it."""
+_CLOSING = f32(0.1)
+"""Gaps cost less than cover does, or seeds that are only guesses would all turn opaque."""
 _BARE = 0.9
 """The sky learns only from pixels with more transmittance than this, or it would learn to fill gaps in surfaces."""
 
@@ -48,7 +50,7 @@ class Sky(nn.Module):
             camera = photo.camera.shrunk(max(photo.camera.width / 32, 1))
             colours, valid = photo.image(camera, gaussians.means.device)
             bare = (render(gaussians, camera, geometry=False).transmittance[0] > _BARE) & (valid > 0)
-            bare = (bare & (_texture(photo, camera) < _PLAIN).to(bare.device)).flatten().cpu()
+            bare = (bare & photo.is_plain(camera, bare.device)).flatten().cpu()
             terms.append(_terms(camera, camera.rays().flatten(1))[:, bare])
             logits.append(colours.flatten(1).cpu()[:, bare].logit(eps=0.02))
         x, y = torch.cat(terms, dim=1).double(), torch.cat(logits, dim=1).double()
@@ -57,12 +59,6 @@ class Sky(nn.Module):
             solution = torch.linalg.solve(x * weights @ x.T + torch.eye(len(x)), x * weights @ y.T).T
             weights = 1 / (1 + (solution @ x - y).square().sum(dim=0) / 0.5**2)
         self.coefficients.copy_(solution)
-
-
-def _texture(photo: Photo, camera: Camera) -> Tensor:
-    """The mean colour distance between the photo's neighbouring pixels, within each pixel of `camera`."""
-    steps = photo.image(photo.camera, photo.pixels.device)[0].diff(dim=2).square().sum(dim=0, keepdim=True).sqrt()
-    return F.adaptive_avg_pool2d(steps, (camera.height, camera.width))[0]
 
 
 def _terms(camera: Camera, rays: Tensor) -> Tensor:
@@ -104,5 +100,5 @@ def _uncover(
         after = subtract(read_planes(photo, 0, min(i + step, len(weights) - 1)), colour)
         unlikeness += min(dot(before, before), dot(after, after)) / (_PLAIN * _PLAIN)
     share, is_sky, clear = weight * weights[i], falloff(unlikeness), image[TRANSMITTANCE, i]
-    losses[i] = share * (is_sky * (ONE - clear) + (ONE - is_sky) * clear)
-    d_image[TRANSMITTANCE, i] += share * (ONE - TWO * is_sky)
+    losses[i] = share * (is_sky * (ONE - clear) + _CLOSING * (ONE - is_sky) * clear)
+    d_image[TRANSMITTANCE, i] += share * (_CLOSING * (ONE - is_sky) - is_sky)
