@@ -88,7 +88,7 @@ class LossSettings:
     """Weight on changes of normal where the photo has no edge."""
     extent: float = 0.1
     """Weight on the Gaussians' thickness along a ray."""
-    thickness: float = 2.0
+    thickness: float = 1.2
     """Weight on that thickness, undiminished by distance, where confidence is not low."""
     multi_view: float = 1.2
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""

@@ -12,7 +12,7 @@ from confmesh_ns.demo.scene import GLOSSY_BALL, trace
 from confmesh_ns.losses import Objective
 from confmesh_ns.meshing import extract_mesh
 from confmesh_ns.photo import Photo
-from confmesh_ns.render import render
+from confmesh_ns.render import Rendering, render
 from confmesh_ns.settings import LossSettings, MeshSettings
 from tests.fitting import demo_photos, fit
 
@@ -86,3 +86,16 @@ def test_each_loss_lowers_what_it_measures(term, weight):
     none = dict.fromkeys([*terms, "thickness", "open_sky"], 0)
     with_it, without = (mean_term(term, *trained(**losses)) for losses in (none | {term: weight}, none))
     assert with_it < 0.9 * without
+
+
+def test_a_faintly_textured_wall_of_the_skys_colour_is_not_taken_for_sky():
+    camera = photos()[0].camera
+    noise = torch.randint(-4, 5, (camera.height, camera.width, 1), generator=torch.Generator().manual_seed(0))
+    wall = Photo(camera, (128 + noise).byte().expand(-1, -1, 3))
+    objective, nothing = Objective(LossSettings(), 1), trained("cpu")[0].select(slice(0))
+    objective.start([wall], nothing)
+    # At half size the texture averages away. The loss should still want the wall covered.
+    half = camera.shrunk(2)
+    clear = render(nothing, half, geometry=False)
+    covered = Rendering(torch.zeros_like(clear.image), clear.probe)
+    assert objective(covered, half, wall, 0, 0)[1]["open_sky"] == 0 < objective(clear, half, wall, 0, 0)[1]["open_sky"]

@@ -27,7 +27,7 @@ class Objective(nn.Module):
         self.settings = settings
         full = settings.appearance == "full"
         self.appearance = None if settings.appearance == "off" else Appearance(photos, full_resolution=full)
-        self.sky = Sky() if settings.sky else None
+        self.sky = Sky(photos) if settings.sky else None
         self.neighbours: list[list[int]] = []
         self.multi_view: MultiView | None = None
 
@@ -79,5 +79,5 @@ class Objective(nn.Module):
             if self.multi_view:
                 terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
         if self.sky:
-            terms |= open_sky_loss(sheet, s.open_sky)
+            terms |= open_sky_loss(sheet, self.sky.regions[index], s.open_sky)
         return sheet.differentiable(torch.stack(list(terms.values())).sum(), rendering.image, gain, background), terms
