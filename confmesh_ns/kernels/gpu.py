@@ -39,4 +39,6 @@ def _borrow(value: Any) -> Any:
         return tuple(_borrow(item) for item in value)
     if not isinstance(value, torch.Tensor):
         return value
+    if not value.numel():  # numba-cuda cannot launch with a null pointer, and no kernel reads an empty array.
+        value = value.new_zeros([max(size, 1) for size in value.shape])
     return value.detach().numpy() if SIMULATED_GPU else cuda.as_cuda_array(value.detach(), sync=False)

@@ -56,12 +56,12 @@ def sort_into_tiles(camera: Camera, views: Tensor, splats: Tensor, rows: Tensor)
     order = splats[:, _DEPTH].argsort(stable=True)
     ends, slots = order.new_zeros(len(rows) + 1), order.new_zeros(len(rows) + 1)
     torch.cumsum(rows[:, 1] > 0, dim=0, out=slots[1:])
-    none = rows.new_empty(0)
-    _list_tiles(len(rows), order, views, splats, rows, across, ends, none, none)
+    unused = rows.new_empty(1)
+    _list_tiles(len(rows), order, views, splats, rows, across, ends, False, unused, unused)
     total = int(ends.cumsum_(dim=0)[-1])  # The only wait for the device in a step.
     keys, members = rows.new_full((total,), across * down), rows.new_zeros(total)
     if total:
-        _list_tiles(len(rows), order, views, splats, rows, across, ends, keys, members)
+        _list_tiles(len(rows), order, views, splats, rows, across, ends, True, keys, members)
     keys, by_tile = (keys.short() if across * down < 2**15 else keys).sort(stable=True)
     starts = torch.searchsorted(keys, torch.arange(across * down + 1, dtype=keys.dtype, device=keys.device))
     return Tiles(starts, members[by_tile], slots, across)
@@ -94,19 +94,20 @@ def _list_tiles(
     rows: Array,
     across: int,
     ends: Array,
+    counted: bool,
     keys: Array,
     members: Array,
 ) -> None:
-    """Lists a Splat's tiles from `ends[rank]` on or, while there is nowhere to list them, counts them."""
+    """Counts a Splat's tiles, or lists them from `ends[rank]` on. One kernel does both, so that they round alike."""
     i, listed = order[rank], 0
     for row in range(rows[i, 0], rows[i, 0] + rows[i, 1]):
         first, count = tile_columns(read_splat(splats, i), read_view(views, 0), row)
-        if len(keys):
+        if counted:
             start = ends[rank] + listed
             for k in range(min(count, ends[rank + 1] - start)):
                 keys[start + k], members[start + k] = row * across + first + k, i
         listed += count
-    if not len(keys):
+    if not counted:
         ends[rank + 1] = listed
 
 

@@ -89,7 +89,7 @@ class ConfmeshPipelineConfig(VanillaPipelineConfig):
     model: ConfmeshModelConfig = field(default_factory=ConfmeshModelConfig)
 
 
-@hide_inherited(but=("lr", "eps", "max_norm", "weight_decay"))
+@hide_inherited(but=("lr", "eps", "weight_decay"))
 @dataclass
 class ConfmeshAdamConfig(AdamOptimizerConfig):
     """Adam, in one pass over memory."""

@@ -15,13 +15,15 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
         raise InputError("no photos: pass their folder with --data.")
     if config.machine.num_devices != 1:
         raise InputError("--machine.num-devices must be 1: each device would train a different model.")
-    checkpoint_to_resume(config)
+    resuming = checkpoint_to_resume(config) is not None
 
     # Later commands may start in another folder. The name comes first, as a link may lead to a folder of another.
     data.data = data.data.absolute()
     config.set_experiment_name()
     config.data = data.data = data.dataparser.data = data.data.resolve()
     config.output_dir = config.output_dir.resolve()
+    if not resuming and any(config.get_checkpoint_dir().glob("*.ckpt")):
+        raise InputError(f"{config.get_base_dir()} holds a trained run. Resume it with --load-dir, or use a new name.")
 
     parser = ConfmeshDataParser(data.dataparser)
     device = choose_device(config.machine.device_type)

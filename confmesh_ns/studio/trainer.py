@@ -53,7 +53,8 @@ class ConfmeshTrainer(Trainer):
         for name, optimizer in self.optimizers.optimizers.items():
             optimizer.param_groups[0]["lr"] = self.config.optimizers[name]["optimizer"].lr * factors.get(name, 1)
         # Seeded by the step, so that a resumed run makes the same random choices as an unbroken one.
-        torch.manual_seed(self.config.machine.seed * 1_000_003 + step)
+        for generator in (torch.default_generator, *torch.cuda.default_generators):
+            generator.manual_seed(self.config.machine.seed * 1_000_003 + step)
         self._finished_step = step
         return super().train_iteration(step)
 

@@ -67,6 +67,11 @@ def test_bad_data_gets_one_line_and_leaves_nothing_behind(workspace, tmp_path, l
     assert not (tmp_path / "outputs").exists()
 
 
+def test_a_new_run_does_not_replace_a_trained_one(config, workspace):
+    assert "holds a trained run" in run(*TRAIN, "--timestamp", "whole", cwd=workspace, succeeds=False)
+    assert checkpoint_of(config)["step"] == STEPS - 1
+
+
 def test_ns_eval_scores_the_held_out_photos(config, tmp_path):
     run("ns-eval", "--load-config", config, cwd=tmp_path)
     assert json.loads((tmp_path / "output.json").read_text())["results"]["psnr"] > 22
