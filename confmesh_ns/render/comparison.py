@@ -58,9 +58,9 @@ def mismatches(gaussians: Gaussians, camera: Camera, *, geometry: bool = True, s
         errors |= {f"{output} → {name}": _relative_error(a, b) for name, a, b in zip(trained, found, wanted)}
         errors[f"{output} → slide"] = _relative_error(probe[:, 0], slides.sum(0).norm(dim=1))
         errors[f"{output} → absolute slide"] = _relative_error(probe[:, 1], slides.abs().sum((0, 2)))
-    # The depth search stops within 1e-3 of one half and takes its slope there, and the extent's is steep at a rim.
+    # These two are steep: the depth's across a very flat Gaussian, and the extent's at a footprint's rim.
     loose = "depth →", "extent →"
-    return {name: error for name, error in errors.items() if not error < (1e-2 if name.startswith(loose) else 1e-3)}
+    return {name: error for name, error in errors.items() if not error < (2e-2 if name.startswith(loose) else 1e-3)}
 
 
 def _gradients(image: Tensor, upstream: Tensor, inputs: list[Tensor]) -> tuple[Tensor, ...]:

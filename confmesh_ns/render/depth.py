@@ -8,7 +8,9 @@ from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, f32, maths
 from confmesh_ns.render.ray import Hit
 
 MAX_ITERATIONS = 32
-_TOLERANCE = f32(1e-3)
+_TOLERANCE = f32(2e-5)
+_RESOLUTION = f32(3e-7)
+"""Relative. Float32 has no nearer depth."""
 _UNBOUNDED = f32(1e9)
 
 
@@ -69,8 +71,9 @@ def refine(search: Search, transmittance: float, slope: float) -> Search:
     low, high = z if excess > ZERO else search.low, search.high if excess > ZERO else z
     step = excess / max(slope, f32(1e-9))
     target = z + min(max(step, -search.stride), search.stride)
-    found = abs(excess) < _TOLERANCE
-    inside = (low <= target) & (target <= high)
+    found = (abs(excess) < _TOLERANCE) | (abs(step) < _RESOLUTION * z)
+    # Across a step in T, Newton would hop to and fro and hardly narrow the bracket.
+    inside = abs(target - z) <= HALF * (high - low)
     target = target if inside else z if found else HALF * (low + high)
     stride = f32(3) * search.stride if abs(step) > search.stride else search.stride
     # On a ray whose transmittance lingers near ½ the depth is ill-defined, and its gradient is capped.
