@@ -89,7 +89,7 @@ def test_each_loss_lowers_what_it_measures(term, weight):
 
 
 def test_a_faintly_textured_wall_of_the_skys_colour_is_not_taken_for_sky():
-    camera = photos()[0].camera
+    camera = photos()[0].camera.resized(480, 360)
     noise = torch.randint(-4, 5, (camera.height, camera.width, 1), generator=torch.Generator().manual_seed(0))
     wall = Photo(camera, (128 + noise).byte().expand(-1, -1, 3))
     objective, nothing = Objective(LossSettings(), 1), trained("cpu")[0].select(slice(0))

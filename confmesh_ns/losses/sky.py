@@ -18,6 +18,8 @@ from confmesh_ns.render import render
 from confmesh_ns.render.rendering import TRANSMITTANCE
 
 _GRID, _CELLS = 12, 56
+_FRINGE = 16
+"""In pixels."""
 _PLAIN, _ALIKE = f32(PLAIN), f32(0.08)
 """Colour distances: across a pixel that has no texture, and between the sky and a pixel that could be it."""
 _CLOSING = f32(0.1)
@@ -59,7 +61,8 @@ class Sky(nn.Module):
             logits.append(colours.cpu()[:, bare].logit(eps=0.02))
             # Patches of such pixels, widened to take in the fringe that stereo adds to every outline.
             patches = F.avg_pool2d(bare.float()[None], 3, 1, 1) > 0.3
-            self.regions[index] = F.max_pool2d(patches.float(), 5, 1, 2)[0].to(device) > 0
+            reach = max(round(_FRINGE * _CELLS / max(photo.camera.width, photo.camera.height)), 2)
+            self.regions[index] = F.max_pool2d(patches.float(), 2 * reach + 1, 1, reach)[0].to(device) > 0
         x, y = torch.cat(terms, dim=1).double(), torch.cat(logits, dim=1).double()
         weights = torch.ones_like(x[0])
         for _ in range(10):  # Reweighted, because surfaces that stereo missed are bare too.
