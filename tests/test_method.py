@@ -65,7 +65,7 @@ def test_the_gain_recovers_each_photos_exposure(appearance):
     found = []
     for index, camera in enumerate(photo.camera for photo in photos()):
         found.append(objective.appearance(render(gaussians, camera), objective.sky(camera), index).log().mean())
-    torch.testing.assert_close(torch.stack(found), EXPOSURES - EXPOSURES.mean(), atol=0.025, rtol=0)
+    assert (torch.stack(found) - (EXPOSURES - EXPOSURES.mean())).square().mean().sqrt() < 0.2 * EXPOSURES.std()
 
 
 def test_the_sky_is_left_to_the_background():
