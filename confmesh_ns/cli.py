@@ -1,11 +1,85 @@
 """`confmesh …`. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
 from confmesh_ns.errors import exit_on_input_error
+from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
+
+_Training = Annotated[TrainingSettings, tyro.conf.OmitArgPrefixes]
+_Export = Annotated[ExportSettings, tyro.conf.OmitArgPrefixes]
+_Blocks = Annotated[BlockSettings, tyro.conf.OmitArgPrefixes]
+
+
+def reconstruct(
+    input: tyro.conf.Positional[Path],
+    training: _Training,
+    export: _Export,
+    blocks: _Blocks,
+    output: Path | None = None,
+    work_dir: Path = Path("outputs"),
+    viewer: bool = False,
+) -> None:
+    """From photos or a video to a mesh. After an interruption, the same command goes on where it stopped.
+
+    Args:
+        input: A folder of photos, with or without poses, or a video.
+        output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
+        work_dir: Where the poses and the trained run are kept.
+        viewer: Show the training in a browser.
+    """
+    output = output or Path(f"mesh.{export.format or 'ply'}")
+    export = export.for_file(output)
+    blocks.check(export, viewer)
+    if blocks.blocks is None:
+        from confmesh_ns.reconstruct import reconstruct
+
+        reconstruct(input, output, work_dir, training, export, viewer)
+    else:
+        from confmesh_ns.blocks.run import reconstruct_in_blocks
+
+        reconstruct_in_blocks(input, output, work_dir, training, export, blocks)
+
+
+def mesh(
+    splat: tyro.conf.Positional[Path],
+    data: Path,
+    training: _Training,
+    export: _Export,
+    transform: Path | None = None,
+    output: Path | None = None,
+    work_dir: Path = Path("outputs"),
+) -> None:
+    """Mesh a Gaussian splat that was trained elsewhere, after a short refinement.
+
+    Args:
+        splat: Its PLY file.
+        data: The posed photos that it was trained on.
+        transform: For a splat that nerfstudio exported, its run's dataparser_transforms.json.
+        output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
+        work_dir: Where the refined run is kept.
+    """
+    output = output or Path(f"mesh.{export.format or 'ply'}")
+    export = export.for_file(output)
+    from confmesh_ns.reconstruct import mesh_splat
+
+    mesh_splat(splat, transform, data, output, work_dir, training, export)
+
+
+def view(mesh: tyro.conf.Positional[Path], host: str = "127.0.0.1", port: int = 7007) -> None:
+    """Open a finished mesh in a browser.
+
+    Args:
+        mesh: A PLY, GLB, OBJ or STL file.
+        host: The address to listen on.
+        port: The port to listen on, or the next free one.
+    """
+    from confmesh_ns.export.display import view
+
+    view(mesh, host, port)
 
 
 def demo(output_dir: Path = Path("demo"), steps: int = 500) -> None:
@@ -45,6 +119,7 @@ def evaluate(
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", category=FutureWarning)  # nerfstudio's use of torch, which users cannot change.
     with exit_on_input_error():
-        commands: dict[str, Any] = {"demo": demo, "evaluate": evaluate}
+        commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}
         tyro.extras.subcommand_cli_from_dict(commands, description="Accurate unbounded meshes from photos.")

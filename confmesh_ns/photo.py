@@ -19,9 +19,12 @@ class Photo:
     """[H, W, 3], uint8."""
     valid: Tensor | None = None
     """[H, W, 1], bool: false where the photo says nothing. None if it is valid everywhere."""
+    empty: Tensor | None = None
+    """[H, W, 1], bool: the invalid pixels that are transparent, and so say that nothing is there."""
 
     def to(self, device: torch.device | str) -> "Photo":
-        return Photo(self.camera, self.pixels.to(device), None if self.valid is None else self.valid.to(device))
+        valid, empty = (None if flags is None else flags.to(device) for flags in (self.valid, self.empty))
+        return Photo(self.camera, self.pixels.to(device), valid, empty)
 
     def image(self, camera: Camera, device: torch.device) -> tuple[Tensor, Tensor]:
         """[3, h, w] colours in 0..1 and [h, w] validity, 0 or 1, on the pixel grid of a resized `camera`."""
@@ -29,6 +32,10 @@ class Photo:
         if self.valid is None:
             return colours, torch.ones_like(colours[0])
         return colours, (_resize(self.valid.to(device, non_blocking=True), camera)[0] > 0.999).float()
+
+    def emptiness(self, camera: Camera, device: torch.device) -> Tensor | None:
+        """[h, w], 0 or 1."""
+        return None if self.empty is None else (_resize(self.empty.to(device), camera)[0] > 0.999).float()
 
     def is_plain(self, camera: Camera, device: torch.device) -> Tensor:
         """[h, w]: the pixels of a shrunk `camera` in which the photo has no texture."""

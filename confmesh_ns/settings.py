@@ -3,8 +3,14 @@
 Saved runs name these classes by module, so their names are fixed, and a new field needs a plain default.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+import sys
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal, cast, get_args
+
+from confmesh_ns.errors import InputError
 
 
 @dataclass
@@ -14,9 +20,13 @@ class SeedSettings:
     stereo: bool = True
     """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
     fill_gaps: bool = True
-    """Add faint seeds on texture where stereo found nothing, at the depth of the surroundings."""
+    """Add faint seeds where stereo found nothing: on the sparse points, and at the depth of the surroundings."""
     share: float = 0.5
     """The share of the budget that stereo's seeds may take."""
+    splat: Path | None = None
+    """Start from this splat file instead, which was trained on the same photos."""
+    splat_transform: Path | None = None
+    """The dataparser_transforms.json of the nerfstudio run that exported it."""
 
 
 @dataclass
@@ -27,6 +37,8 @@ class DensitySettings:
     """The most Gaussians there may be. By default it follows the device and the photos."""
     grow: bool = True
     """Add Gaussians where the photos ask for them."""
+    region: tuple[float, float, float, float, float, float] | None = None
+    """Grow only between these two corners, in the viewer's frame."""
     steer_by_confidence: bool = True
     """Grow less where confidence is low."""
     rule: Literal["budget", "paper"] = "budget"
@@ -102,3 +114,122 @@ class MeshSettings:
     """Where the field is sampled: on both sides of the surface, or at every Gaussian's box, as in the paper."""
     min_views: int = 2
     """Faces are dropped unless this many views see a surface at their corners and centre. 0 keeps all."""
+
+
+Triple = tuple[float, float, float]
+Format = Literal["ply", "glb", "obj", "stl"]
+
+
+@dataclass(kw_only=True)
+class ExportSettings:
+    """What to make of a trained scene."""
+
+    format: Format | None = None
+    """GLB and OBJ have a texture, PLY has vertex colours and confidence, and STL only the shape. By default the output
+    file's own, or else PLY."""
+    target_num_faces: int | None = None
+    """The most faces there may be. By default 2,000,000, or 200,000 with a texture. 0 keeps all."""
+    num_pixels_per_side: int | None = None
+    """The texture's size, roughly. By default as fine as the photos, up to 4,096."""
+    obb_center: Triple | None = None
+    """The centre of a box to crop to, in the viewer's frame."""
+    obb_rotation: Triple | None = None
+    """Its roll, pitch and yaw in radians."""
+    obb_scale: Triple | None = None
+    """The lengths of its sides."""
+    min_confidence: float = 0.0
+    """Drop faces of lower confidence. Well-explained surfaces have 1 or more."""
+    min_island_faces: int = 20
+    """Drop loose pieces with fewer faces."""
+    watertight: bool = False
+    """Close the mesh for printing, with flat faces where the crop box cuts it."""
+    method: Literal["tetrahedra", "tsdf"] = "tetrahedra"
+    """With tsdf, depth is fused on a voxel grid, which suits a single object."""
+    resolution: int | None = None
+    """Voxels along that grid's longest side. By default each is a pixel wide, up to 768."""
+    rule: Literal["vote", "paper"] | None = None
+    """Whether the views vote on what is empty, or any one of them decides. By default, as the run has it."""
+    min_views: int | None = None
+    """Drop faces that fewer views see. By default, as the run has it."""
+
+    @property
+    def textured(self) -> bool:
+        return self.format in ("glb", "obj")
+
+    @property
+    def face_limit(self) -> int:
+        if self.target_num_faces is None:
+            return 200_000 if self.textured else 2_000_000
+        return self.target_num_faces or sys.maxsize
+
+    def for_file(self, path: Path) -> "ExportSettings":
+        """Checked, and with the format that the file's name asks for."""
+        kind = path.suffix.lower()[1:]
+        box = self.obb_center, self.obb_rotation, self.obb_scale
+        faults = {
+            f"{path.name} must end in .ply, .glb, .obj or .stl": kind not in get_args(Format),
+            f"--format {self.format} does not suit {path.name}": self.format not in (None, kind),
+            f"{path} is a folder": path.is_dir(),
+            "a crop box needs both --obb-center and --obb-scale": any(box) and not (self.obb_center and self.obb_scale),
+            "the crop box must be finite": not all(math.isfinite(value) for part in box for value in part or ()),
+            "each side in --obb-scale must be above 0": min(self.obb_scale or [1]) <= 0,
+            "--target-num-faces must be 0 or at least 4": self.face_limit < 4,
+            "--num-pixels-per-side must be from 64 to 16,384": not _within(self.num_pixels_per_side, 64, 16_384),
+            "--resolution must be from 8 to 8,192": not _within(self.resolution, 8, 8192),
+            "--resolution goes with --method tsdf": self.resolution is not None and self.method != "tsdf",
+            "--watertight does not go with --method tsdf": self.watertight and self.method == "tsdf",
+            "--min-confidence would cut holes in a --watertight mesh": self.watertight and self.min_confidence > 0,
+        }
+        _refuse_any(faults)
+        return replace(self, format=cast(Format, kind))
+
+
+def _refuse_any(faults: dict[str, bool]) -> None:
+    for fault, found in faults.items():
+        if found:
+            raise InputError(f"{fault}.")
+
+
+def _within(value: int | None, low: int, high: int) -> bool:
+    return value is None or low <= value <= high
+
+
+@dataclass(kw_only=True)
+class TrainingSettings:
+    """The few choices that `confmesh reconstruct` offers. ns-train has all."""
+
+    preset: Literal["default", "fast", "paper"] = "default"
+    """Train as ns-train's confmesh, confmesh-fast or confmesh-paper."""
+    max_num_iterations: int | None = None
+    """The number of steps. By default it follows the preset, the device and the photos."""
+    max_image_size: int | None = None
+    """Photos are shrunk until their longer side has at most this many pixels. By default it follows the device."""
+    budget: int | None = None
+    """The most Gaussians there may be. By default it follows the device and the photos."""
+    seed: int = 42
+    """For the random choices."""
+
+
+@dataclass(kw_only=True)
+class BlockSettings:
+    """For captures that outgrow one device. It needs the extra `ray`."""
+
+    blocks: int | Literal["auto"] | None = None
+    """Train this many overlapping blocks, and weld them into one mesh. With auto, one for every 100 photos."""
+    ray_address: str | None = None
+    """Join this Ray cluster, whose nodes must all see the input and the work folder. By default Ray runs here."""
+    tiles: bool = False
+    """Also write a file for each block, each with up to the target number of faces."""
+
+    def check(self, export: ExportSettings, viewer: bool) -> None:
+        split = self.blocks is not None
+        _refuse_any(
+            {
+                "--ray-address and --tiles go with --blocks": not split and bool(self.ray_address or self.tiles),
+                "--blocks must be auto, or from 1 to 5,000": isinstance(self.blocks, int)
+                and not 1 <= self.blocks <= 5000,
+                "--blocks does not go with --watertight, --method tsdf or --viewer": split
+                and (export.watertight or export.method == "tsdf" or viewer),
+                '--blocks needs Ray. From a clone: pip install ".[ray]"': split and find_spec("ray") is None,
+            }
+        )

@@ -6,19 +6,15 @@ from collections.abc import Sequence
 import torch
 
 from confmesh_ns.camera import Camera
-
-# Estimates, from the tensors that a step holds: parameters, gradients and Adam's moments, twice over while growing.
-_BYTES_PER_GAUSSIAN = 3000
-_BYTES_PER_RENDERED_PIXEL = 1000
-_BYTES_PER_STORED_PIXEL = 12
+from confmesh_ns.limits import PER_GAUSSIAN, training_bytes
 
 
 def image_size(device: torch.device) -> int:
     return 1600 if device.type == "cuda" else 640
 
 
-def step_count(device: torch.device, cameras: Sequence[Camera]) -> int:
-    return max(1200, 20 * len(cameras)) * (4 if device.type == "cuda" else 1)
+def step_count(device: torch.device, cameras: Sequence[Camera], passes: int) -> int:
+    return passes * max(len(cameras), 60) * (4 if device.type == "cuda" else 1)
 
 
 def gaussian_budget(device: torch.device, cameras: Sequence[Camera], rule: str) -> int:
@@ -26,7 +22,6 @@ def gaussian_budget(device: torch.device, cameras: Sequence[Camera], rule: str) 
     pixels = [camera.width * camera.height for camera in cameras]
     wanted = 0.35 * sum(pixels) / len(pixels) * math.sqrt(max(len(cameras) / 60, 1)) * (10 if rule == "paper" else 1)
     if device.type == "cuda":
-        images = _BYTES_PER_STORED_PIXEL * sum(pixels) + _BYTES_PER_RENDERED_PIXEL * max(pixels)
         free = torch.cuda.mem_get_info(device)[0]
-        wanted = min(wanted, max(0.8 * free - images, 0.1 * free) / _BYTES_PER_GAUSSIAN)
+        wanted = min(wanted, max(0.8 * free - training_bytes(cameras, 0), 0.1 * free) / PER_GAUSSIAN)
     return round(wanted)

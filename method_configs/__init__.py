@@ -3,8 +3,9 @@
 from confmesh_ns.studio.exporter import add_to_ns_export
 
 from .default import confmesh
+from .fast import confmesh_fast
 from .paper import confmesh_paper
 
-__all__ = ["confmesh", "confmesh_paper"]
+__all__ = ["confmesh", "confmesh_fast", "confmesh_paper"]
 
 add_to_ns_export()

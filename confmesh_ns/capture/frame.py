@@ -1,5 +1,6 @@
 """The trained frame: centred on the cameras, z up, and with the scene's size as its unit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,10 +29,7 @@ class Frame:
         nearest = [np.quantile(depths, 0.1) for camera in cameras if len(depths := camera.project(sample)[2])]
         if nearest:
             size = min(size, 3 * np.median(nearest))
-        up = -np.mean([camera.rotation[1] for camera in cameras], axis=0)
-        if np.linalg.norm(up) < 0.3:  # The photos share no up, as from a drone that looks straight down.
-            up = -np.mean([camera.rotation[2] for camera in cameras], axis=0) - 1e-3 * cameras[0].rotation[1]
-        return Frame(Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix(), origin, 1 / float(size))
+        return Frame(Rotation.align_vectors([[0, 0, 1]], [_mean_up(cameras)])[0].as_matrix(), origin, 1 / float(size))
 
     def from_input(self, points: np.ndarray) -> np.ndarray:
         return self.scale * (points - self.origin) @ self.rotation.T
@@ -42,3 +40,19 @@ class Frame:
     def camera_from_input(self, camera: Camera) -> Camera:
         rotation = camera.rotation @ self.rotation.T
         return replace(camera, rotation=rotation, translation=-rotation @ self.from_input(camera.centre))
+
+
+def upward(cameras: Sequence[Camera]) -> np.ndarray:
+    """A closer guess at up than the trained frame needs: people tilt a camera, but keep its sideways axis level."""
+    sideways, down, ahead = np.array([camera.rotation for camera in cameras]).transpose(1, 0, 2)
+    from_above = np.linalg.norm(ahead.mean(axis=0)) > max(np.linalg.norm(down.mean(axis=0)) + 0.1, 0.9)
+    guess = -ahead.mean(axis=0) if from_above else _mean_up(cameras)
+    up = np.linalg.solve(sideways.T @ sideways / len(cameras) + 0.01 * np.eye(3), guess)
+    return up / np.linalg.norm(up)
+
+
+def _mean_up(cameras: Sequence[Camera]) -> np.ndarray:
+    up = -np.mean([camera.rotation[1] for camera in cameras], axis=0)
+    if np.linalg.norm(up) < 0.3:  # The photos share no up, as from a drone that looks straight down.
+        return -np.mean([camera.rotation[2] for camera in cameras], axis=0) - 1e-3 * cameras[0].rotation[1]
+    return up

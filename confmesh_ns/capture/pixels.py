@@ -1,57 +1,74 @@
-"""Decoding, shrinking and undistorting one photo."""
+"""Decoding, shrinking, masking and undistorting photos."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import cv2
 import numpy as np
 import pycolmap
 import torch
-from PIL import Image
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.capture.capture import Shot
+from confmesh_ns.capture.images import UnreadableImage, decode, open_image, orientation, same_shape, turned_size
+from confmesh_ns.capture.masks import load_mask
 from confmesh_ns.errors import InputError
 from confmesh_ns.photo import Photo
+from confmesh_ns.progress import say, with_progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-@contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
+def read_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result | None]:
+    """Several at once. An image that cannot be decoded is named, and gives None."""
+
+    def attempt(item: Item) -> Result | None:
+        try:
+            return read(item)
+        except UnreadableImage as error:
+            say(f"Skipping a photo: {error}")
+            return None
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        with Image.open(path) as image:
-            yield image
-    except OSError as error:
-        raise InputError(f"{path} cannot be read as an image: {error}") from error
+        return list(with_progress(pool.map(attempt, items), description, len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def load_photo(shot: Shot) -> Photo:
     """The photo as `shot.camera` would have taken it, at that camera's size."""
-    rgba = _decode(shot)
-    if not shot.lens.is_undistorted() or shot.lens.is_perspective_fisheye():
-        rgba = _undistort(rgba, shot.lens, shot.camera)
-    valid = torch.from_numpy(rgba[..., 3:] > 127)
-    return Photo(shot.camera, torch.from_numpy(rgba[..., :3].copy()), None if valid.all() else valid)
-
-
-def _decode(shot: Shot) -> np.ndarray:
     size, lens = (shot.camera.width, shot.camera.height), shot.lens
     with open_image(shot.path) as image:
-        # A copy that was shrunk after the poses were found is fine, but not one that was cropped or turned.
-        if abs(image.width * lens.height - image.height * lens.width) > max(*image.size, lens.width, lens.height) * 2:
+        turn = orientation(image)
+        applied = turn if shot.upright else 1
+        # A copy that was shrunk after the poses were found is fine, but not one that was cropped.
+        if not same_shape(turned_size(image.size, applied), (lens.width, lens.height)):
+            applied = turn  # Some tools pose the photo as it is shown, and not as it is stored.
+        if not same_shape(turned_size(image.size, applied), (lens.width, lens.height)):
             raise InputError(
                 f"{shot.path} is {image.width}×{image.height}, but its pose is for {lens.width}×{lens.height}."
             )
-        image.draft("RGB", (2 * size[0], 2 * size[1]))
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return np.array(image.convert("RGBA").resize(size, Image.Resampling.LANCZOS))
+        rgba = decode(image, size, applied)
+    kept = load_mask(shot.mask, size, turn, upright=applied == turn) if shot.mask else np.ones(size[::-1], bool)
+    if not lens.is_undistorted() or lens.is_perspective_fisheye():
+        rgba, kept = _undistort(rgba, kept, lens, shot.camera)
+    opaque = rgba[..., 3] > 127
+    valid, empty = (torch.from_numpy(flags[..., None]) for flags in (kept & opaque, kept & ~opaque))
+    pixels = torch.from_numpy(rgba[..., :3] * opaque[..., None])
+    return Photo(shot.camera, pixels, None if valid.all() else valid, empty if empty.any() else None)
 
 
-def _undistort(rgba: np.ndarray, lens: pycolmap.Camera, camera: Camera) -> np.ndarray:
+def _undistort(
+    rgba: np.ndarray, kept: np.ndarray, lens: pycolmap.Camera, camera: Camera
+) -> tuple[np.ndarray, np.ndarray]:
     rays = camera.rays(dtype=torch.float64).flatten(1).T.numpy()
     source = lens.img_from_cam(rays) * (camera.width / lens.width, camera.height / lens.height)
-    source = np.nan_to_num(source, nan=-1).reshape(camera.height, camera.width, 2).astype(np.float32)
-    warped = cv2.remap(rgba, source - 0.5, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore
-    warped[((source < 0) | (source > (camera.width, camera.height))).any(axis=2), 3] = 0
-    return warped
+    source = np.nan_to_num(source, nan=-1).reshape(camera.height, camera.width, 2).astype(np.float32) - 0.5
+    rgba = rgba.copy()
+    rgba[rgba[..., 3] == 0] = 0
+    warped = cv2.remap(rgba, source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore
+    return warped, cv2.remap(kept.view(np.uint8), source, None, cv2.INTER_NEAREST) > 0  # type: ignore

@@ -7,41 +7,69 @@ import numpy as np
 
 from confmesh_ns.capture.capture import Capture
 from confmesh_ns.capture.colmap import find_models, read_colmap
+from confmesh_ns.capture.frame import Frame
+from confmesh_ns.capture.masks import find_masks
+from confmesh_ns.capture.saved import load_capture
 from confmesh_ns.capture.transforms import read_transforms
 from confmesh_ns.errors import InputError
+from confmesh_ns.limits import MAX_PHOTOS, require_at_most
 from confmesh_ns.progress import say
 
 MIN_PHOTOS = 3
+_MIN_BASELINE = 0.005
+"""As a share of the distance to the scene."""
+
+
+def has_poses(path: Path) -> bool:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    return path.suffix.lower() == ".json" or bool(find_models(path)) or (path / "transforms.json").is_file()
 
 
 def read_capture(path: Path) -> Capture:
     """`path` is a folder with a COLMAP model or a transforms.json, in that order of preference, or the JSON file."""
-    capture = _read_any(path)
+    if not has_poses(path):
+        raise InputError(f"no poses in {path}: it has neither a COLMAP model (sparse/0) nor a transforms.json.")
+    if models := find_models(path):
+        return _checked(read_colmap(path, models), path)
+    return _checked(read_transforms(path if path.is_file() else path / "transforms.json"), path)
+
+
+def read_framed(path: Path, saved: Path | None) -> tuple[Capture, Frame]:
+    """With the poses that were `saved` for the photos at `path`, or else with their own."""
+    if saved is None:
+        capture = read_capture(path)
+        return capture, Frame.around(capture)
+    capture, frame = load_capture(saved, path)
+    return _checked(capture, path), frame
+
+
+def require_enough(count: int, where: Path) -> None:
+    if count < MIN_PHOTOS:
+        raise InputError(f"only {count} usable photos in {where}: a mesh needs at least {MIN_PHOTOS}.")
+
+
+def _checked(capture: Capture, path: Path) -> Capture:
     if not capture.shots:
         raise InputError(f"no poses in {path}: its model lists no photos.")
+    require_at_most(len(capture.shots), MAX_PHOTOS, f"the number of photos in {path}")
     present = [shot for shot in capture.shots if shot.path.is_file()]
     missing = [str(shot.path) for shot in capture.shots if not shot.path.is_file()]
     if not present:
-        raise InputError(f"no images: none of the {len(missing)} posed photos exists, such as {missing[0]}.")
+        raise InputError(f"no images: none of the {len(missing)} posed photos exists, such as {', '.join(missing[:3])}")
     if missing:
         say(f"Skipping {len(missing)} posed photos that do not exist: {', '.join(missing)}")
-    if len(present) < MIN_PHOTOS:
-        raise InputError(f"only {len(present)} posed photos in {path}: a mesh needs at least {MIN_PHOTOS}.")
+    require_enough(len(present), path)
     for shot in present:
         if not np.isfinite([*shot.camera.centre, *shot.lens.params]).all() or min(shot.camera.fx, shot.camera.fy) <= 0:
             raise InputError(f"the pose or lens of {shot.path} is not valid.")
-    if np.ptp([shot.camera.centre for shot in present], axis=0).max() < 1e-9:
+    finite = np.isfinite(capture.points).all(axis=1)
+    capture = replace(capture, points=capture.points[finite], colours=capture.colours[finite])
+    centres = np.array([shot.camera.centre for shot in present])
+    distance = np.quantile(np.linalg.norm(capture.points - centres[0], axis=1), 0.1) if finite.any() else 0
+    if np.ptp(centres, axis=0).max() < max(_MIN_BASELINE * distance, 1e-9):
         raise InputError(f"every photo in {path} was taken from the same place, so they show no depth.")
+    if not any(shot.mask for shot in present) and (path.is_dir() or path.suffix.lower() == ".json"):
+        masks = find_masks(path if path.is_dir() else path.parent, [shot.path for shot in present])
+        present = [replace(shot, mask=mask) for shot, mask in zip(present, masks)]
     return replace(capture, shots=present)
-
-
-def _read_any(path: Path) -> Capture:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if path.is_file() and path.suffix.lower() == ".json":
-        return read_transforms(path)
-    if models := find_models(path):
-        return read_colmap(path, models)
-    if (path / "transforms.json").is_file():
-        return read_transforms(path / "transforms.json")
-    raise InputError(f"no poses in {path}: it has neither a COLMAP model (sparse/0) nor a transforms.json.")

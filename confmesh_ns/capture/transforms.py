@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pycolmap
-import trimesh
 
 from confmesh_ns.capture.capture import Capture, Shot
-from confmesh_ns.capture.pixels import open_image
+from confmesh_ns.capture.images import open_image
 from confmesh_ns.errors import InputError
 
 _EXTENSIONS = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG")
@@ -22,19 +21,23 @@ def read_transforms(path: Path) -> Capture:
         shots = [_shot(path.parent, shared | frame) for frame in shared["frames"]]
     except KeyError as error:
         raise InputError(f"{path} lacks the entry {error}.") from error
-    except (ValueError, TypeError, IndexError) as error:
+    except (ValueError, TypeError, IndexError, AttributeError, ZeroDivisionError, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
     return Capture(sorted(shots, key=lambda shot: shot.path), *_points(path.parent, shared.get("ply_file_path")))
 
 
+def _file(folder: Path, name: str) -> Path:
+    named = folder / name.replace("\\", "/")
+    return next((found for extension in _EXTENSIONS if (found := Path(f"{named}{extension}")).is_file()), named)
+
+
 def _shot(folder: Path, entry: dict[str, Any]) -> Shot:
-    named = folder / entry["file_path"].replace("\\", "/")
-    path = next((found for extension in _EXTENSIONS if (found := Path(f"{named}{extension}")).is_file()), named)
+    path, mask = _file(folder, entry["file_path"]), _file(folder, name) if (name := entry.get("mask_path")) else None
     to_world = np.array(entry["transform_matrix"], float)
     # Its cameras have y up and z backward. Some writers also leave a scale in the axes.
     axes = to_world[:3, :3] * (1, -1, -1)
     rotation = (axes / np.linalg.norm(axes, axis=0)).T
-    return Shot.through(_lens(entry, path), path, rotation, -rotation @ to_world[:3, 3])
+    return Shot.through(_lens(entry, path), path, rotation, -rotation @ to_world[:3, 3], mask)
 
 
 def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
@@ -65,6 +68,8 @@ def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
 def _points(folder: Path, name: str | None) -> tuple[np.ndarray, np.ndarray]:
     if name is None:
         return np.empty((0, 3)), np.empty((0, 3), np.uint8)
+    import trimesh  # Slow to import, and most captures do without.
+
     path = folder / name.replace("\\", "/")
     try:
         cloud: Any = trimesh.load(path, process=False)

@@ -1,17 +1,16 @@
-"""`confmesh demo`: the two commands that users run, on the generated scene."""
+"""`confmesh demo`: a reconstruction of the generated scene, scored against its true surface."""
 
-import subprocess
-import sys
-from datetime import datetime
 from pathlib import Path
 
 from confmesh_ns.demo.accuracy import TOLERANCE, measure
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import orbit
 from confmesh_ns.errors import InputError
-from confmesh_ns.meshing.picture import picture
-from confmesh_ns.meshing.ply import read_ply
+from confmesh_ns.export.ply import read_ply
+from confmesh_ns.files import write_whole
 from confmesh_ns.progress import say
+from confmesh_ns.reconstruct import reconstruct
+from confmesh_ns.settings import ExportSettings, TrainingSettings
 
 _MARKER = ".confmesh-demo"
 
@@ -21,27 +20,9 @@ def run_demo(folder: Path, steps: int) -> None:
         raise InputError(f"{folder} already holds other files. Choose another --output-dir.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
-    cameras, stamp = orbit(30, 288), datetime.now().strftime("%Y-%m-%d_%H%M%S")
+    cameras, training = orbit(30, 288), TrainingSettings(max_num_iterations=steps)
     save_scene(folder / "scene", cameras)
-    run = ["--output-dir", folder / "outputs", "--timestamp", stamp, "--max-num-iterations", steps]
-    _nerfstudio("train", "confmesh", "--data", folder / "scene", *run)
-    config = folder / "outputs/scene/confmesh" / stamp / "config.yml"
-    _nerfstudio("exporter", "confmesh-mesh", "--load-config", config, "--output-dir", folder)
-
+    reconstruct(folder / "scene", folder / "mesh.ply", folder / "outputs", training, ExportSettings(), viewer=True)
+    write_whole(folder / "mesh.png", (folder / "mesh.ply.png").read_bytes())
     mesh = read_ply(folder / "mesh.ply")
-    picture(mesh, [camera.resized(480, 360) for camera in cameras[::10]]).save(folder / "mesh.png")
-    score = measure(mesh.vertices, mesh.faces, cameras)
-    say(f"F1 {score.f1:.3f} against the true surface, within {TOLERANCE}. See {folder / 'mesh.png'}")
-
-
-def _nerfstudio(script: str, *arguments: object) -> None:
-    command = [
-        sys.executable,
-        "-W",
-        "ignore::FutureWarning",
-        "-m",
-        f"nerfstudio.scripts.{script}",
-        *map(str, arguments),
-    ]
-    if status := subprocess.run(command, check=False).returncode:
-        raise SystemExit(status)
+    say(f"F1 {measure(mesh.vertices, mesh.faces, cameras).f1:.3f} against the true surface, within {TOLERANCE}.")

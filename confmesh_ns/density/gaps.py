@@ -25,7 +25,6 @@ def fill_gaps(seeds: Gaussians, photos: Sequence[Photo], maps: Sequence[DepthMap
             continue
         colours, valid = photo.image(grid, depths.device)
         bare = (render(seeds, grid, geometry=False).transmittance[0] > 0.6) & (valid > 0)
-        bare &= ~photo.is_plain(grid, bare.device)  # There nothing would correct a wrong guess.
         nearness = _spread(depths.reciprocal().where(depths > 0, 0), (depths > 0).float())
         depths = 1 / F.adaptive_avg_pool2d(nearness, (grid.height, grid.width))[0]
         sizes = (0.7 * depths[bare, None] / grid.fx).repeat(1, 3)

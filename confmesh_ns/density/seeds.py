@@ -19,19 +19,31 @@ from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
 
 _MIN_SEEDS = 50
 _SAMPLES_PER_SEED = 24
+_STRAY = 10
+"""In pixel footprints."""
 
 
 def first_gaussians(
     photos: Sequence[Photo], points: Tensor, colours: Tensor, settings: SeedSettings, budget: int, sh_degree: int
 ) -> Gaussians:
     """`points` and their `colours`, in 0..1, are the capture's own. Without any, stereo is the only way."""
+    cameras = [photo.camera for photo in photos]
     if settings.stereo or len(points) < _MIN_SEEDS:
         maps = stereo_depth_maps(photos, points.device)
-        samples = torch.cat([_surface_samples(photo, depth_map) for photo, depth_map in zip(photos, maps)])
+        count = max(round(min(settings.share, 1) * budget), 1)
+        stride = max(
+            sum(int(depth_map.depths().count_nonzero()) for depth_map in maps) // (_SAMPLES_PER_SEED * count), 1
+        )
+        samples = torch.cat(
+            [_surface_samples(photo, depth_map)[::stride].clone() for photo, depth_map in zip(photos, maps)]
+        )
         if len(samples) >= _MIN_SEEDS:
-            count = max(round(min(settings.share, 1) * budget), 1)
-            discs = disc_seeds(samples, [photo.camera for photo in photos], count, sh_degree)
-            return fill_gaps(discs, photos, maps, min(count // 4, budget - count)) if settings.fill_gaps else discs
+            discs = disc_seeds(samples, cameras, count, sh_degree)
+            if not settings.fill_gaps:
+                return discs
+            room = min(count // 4, budget - count)
+            strays = _stray_points(points, colours, discs, cameras, room // 2, sh_degree)
+            return fill_gaps(discs.joined(strays), photos, maps, room - len(strays.means))
     if len(points) < _MIN_SEEDS:
         raise InputError("the photos match nowhere. They may not overlap, or their poses may be wrong.")
     kept = torch.randperm(len(points))[:budget]
@@ -45,7 +57,6 @@ def round_seeds(points: Tensor, colours: Tensor, sh_degree: int) -> Gaussians:
 
 def disc_seeds(samples: Tensor, cameras: Sequence[Camera], count: int, sh_degree: int) -> Gaussians:
     """At most `count` discs on the surface that stereo found, spaced evenly as the nearest photo sees them."""
-    samples = samples[:: max(len(samples) // (_SAMPLES_PER_SEED * count), 1)]
     footprints = pixel_footprints(samples[:, :3], cameras)
     spacing = 3.0
     while (found := int((cells := _cells(samples[:, :3], spacing * footprints)).max()) + 1) > max(count, _MIN_SEEDS):
@@ -58,6 +69,17 @@ def disc_seeds(samples: Tensor, cameras: Sequence[Camera], count: int, sh_degree
     quats = F.normalize(torch.stack([1 + z, -y, x, torch.zeros_like(z)], dim=1), dim=1)
     sizes = radii * radii.new_tensor([1, 1, 0.15])
     return Gaussians.plain(points, sizes, colours, 0.7, (sh_degree + 1) ** 2 - 1)._replace(quats=quats)
+
+
+def _stray_points(
+    points: Tensor, colours: Tensor, discs: Gaussians, cameras: Sequence[Camera], limit: int, sh_degree: int
+) -> Gaussians:
+    """Balls on the sparse points that are far from every disc. Stereo misses what is plain or little seen."""
+    if len(points) < _MIN_SEEDS:
+        return discs.select(torch.arange(0))
+    gaps = points.new_tensor(KDTree(discs.means.cpu().numpy()).query(points.cpu().numpy(), workers=-1)[0])
+    stray = (gaps > _STRAY * pixel_footprints(points, cameras)[:, 0]).nonzero()[:, 0]
+    return round_seeds(points, colours, sh_degree).select(stray[torch.randperm(len(stray))[: max(limit, 0)]])
 
 
 def _surface_samples(photo: Photo, depth_map: DepthMap) -> Tensor:

@@ -40,7 +40,7 @@ class ConfidenceStrategy(Strategy):
     ) -> None:
         s, done = self.settings, step + 1
         interval = max(s.interval, len(self.cameras))
-        state["needs"] += probe
+        state["needs"] += probe.nan_to_num(0, 0, 0)
         if s.move_in_pixels:
             params["means"].copy_(self._means_before.lerp_(params["means"], state["footprints"]))
         resets = [round(share * self.steps) for share in s.reset_opacity_at]
@@ -72,6 +72,9 @@ class ConfidenceStrategy(Strategy):
         needs = state["needs"][:, :2] / state["needs"][:, 2:].clamp(min=1) ** (1 if s.rule == "paper" else 0.5)
         if s.steer_by_confidence:
             needs = needs * params["confidences"].exp().clamp(max=1)
+        if s.region:
+            low, high = needs.new_tensor(s.region).view(2, 3)
+            needs = needs * ((params["means"] >= low) & (params["means"] <= high)).all(dim=1, keepdim=True)
         signed, absolute = needs.unbind(dim=1)
         if s.rule == "paper":
             wanted = signed >= s.gradient_threshold

@@ -2,7 +2,7 @@
 
 import math
 
-from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32, maths
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32, maths, u64
 
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
@@ -21,6 +21,14 @@ def falloff(x: float) -> float:
 
 
 @maths
+def logarithm(x: float) -> float:
+    """ln x, to 1e-4 between 0.001 and 1,000. It too vectorises."""
+    root = math.sqrt(math.sqrt(math.sqrt(math.sqrt(x))))
+    z = (root - ONE) / (root + ONE)
+    return z * (f32(32) + z * z * (f32(32 / 3) + z * z * f32(32 / 5)))
+
+
+@maths
 def sigmoid(x: float) -> float:
     return ONE / (ONE + math.exp(-x))
 
@@ -33,13 +41,17 @@ def read_vector(array: Array, row: int) -> Vector:
 @maths
 def read_planes(planes: Array, first: int, i: int) -> Vector:
     """Element i of three planes in a row."""
-    return planes[first, i], planes[first + 1, i], planes[first + 2, i]
+    return planes[first, u64(i)], planes[first + 1, u64(i)], planes[first + 2, u64(i)]
+
+
+@maths
+def write_planes(planes: Array, first: int, i: int, values: Vector) -> None:
+    planes[first, u64(i)], planes[first + 1, u64(i)], planes[first + 2, u64(i)] = values
 
 
 @maths
 def add_to_planes(planes: Array, first: int, i: int, values: Vector) -> None:
-    for k in range(3):
-        planes[first + k, i] += values[k]
+    write_planes(planes, first, i, add(read_planes(planes, first, i), values))
 
 
 @maths

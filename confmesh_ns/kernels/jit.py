@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
+import llvmlite.binding
 import numba
 import numpy as np
 import torch
@@ -26,7 +27,7 @@ Array: TypeAlias = Any
 f32 = cast(Callable[[float], float], np.float32)
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 i32 = cast(Callable[[float], int], np.int32)
-u64 = cast(Callable[[int], int], np.uint64)
+u64 = cast(Callable[[float], int], np.uint64)
 """As an index, it spares the check for a negative one."""
 
 # NaN and infinity keep their meaning, so that a broken Gaussian fails a comparison and is culled.
@@ -36,6 +37,14 @@ _INLINED: dict[str, Any] = _INTERNAL | {"forceinline": True, "_nrt": False}
 
 # The viewer renders from other threads, and Numba's fallback thread pool aborts on concurrent calls.
 _one_at_a_time = threading.Lock()
+
+# Numba prefers TBB where it finds it, whose threads then fight torch's for the cores. With OpenMP they share a pool.
+if "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
+    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
+
+# A loss reads and writes dozens of planes. LLVM would rather leave its loop scalar than check that none overlap.
+for _option in ("runtime-memory-check-threshold", "vectorize-memory-check-threshold"):
+    llvmlite.binding.set_option("confmesh", f"--{_option}=2000")
 
 SIMULATED_GPU = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
@@ -48,6 +57,12 @@ def on_gpu(tensor: torch.Tensor) -> bool:
 def maths(function: Function) -> Function:
     """A small function that is inlined into kernels on any device. It may index arrays but not make them."""
     return cast(Function, numba.njit(**_INLINED)(function))
+
+
+def serial_kernel(function: Function) -> Function:
+    """A function of numpy arrays that runs on one core, and lets other threads run meanwhile."""
+    name_for_cache(function, function)
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
 def cpu_routine(function: Function) -> Function:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ZERO, Array, maths, u64
+from confmesh_ns.kernels.jit import Array, maths, u64
 
 _RADIUS = 5
 _BELL = np.exp(-(np.arange(-_RADIUS, _RADIUS + 1) ** 2) / (2 * 1.5**2))
@@ -18,21 +18,31 @@ def guttered_planes(count: int, pixels: int, width: int, device: torch.device) -
 
 
 @maths
-def guttered_index(pixel: int, width: int) -> int:
-    return pixel + (pixel // width) * _RADIUS + _RADIUS * (width + _RADIUS)
+def guttered_index(column: int, row: int, width: int) -> int:
+    return u64((row + _RADIUS) * (width + _RADIUS) + column)
 
 
 def blur_in_place(planes: Tensor, width: int) -> None:
     """The gutters are left holding rubbish."""
-    flat, across = planes.view(-1), torch.empty_like(planes).view(-1)
-    across[:_RADIUS], across[-_RADIUS:] = 0, 0
-    for source, target, stride in ((flat, across, 1), (across, flat, width + _RADIUS)):
-        _convolve(len(flat) - 2 * _RADIUS * stride, source, stride, target[_RADIUS * stride :])
+    # A CPU takes one plane at a time, which then stays in its cache.
+    parts = planes.view(1, -1) if planes.is_cuda else planes
+    across = torch.zeros_like(parts[0])
+    for flat in parts:
+        for source, target, stride in ((flat, across, 1), (across, flat, width + _RADIUS)):
+            _convolve(len(flat) - 2 * _RADIUS * stride, source, stride, target[_RADIUS * stride :])
 
 
 @Elementwise
 def _convolve(i: int, source: Array, stride: int, target: Array) -> None:
-    total = ZERO
-    for k in range(len(_TAPS)):
-        total += _TAPS[k] * source[u64(i + k * stride)]
-    target[u64(i)] = total
+    # Written out, because LLVM would vectorise a loop over the taps in place of the one over the pixels.
+    s, t = stride, _TAPS
+    outer = (
+        t[0] * _pair(source, i, 10 * s) + t[1] * _pair(source, i + s, 8 * s) + t[2] * _pair(source, i + 2 * s, 6 * s)
+    )
+    inner = t[3] * _pair(source, i + 3 * s, 4 * s) + t[4] * _pair(source, i + 4 * s, 2 * s)
+    target[i] = outer + inner + t[5] * source[u64(i + 5 * s)]
+
+
+@maths
+def _pair(source: Array, i: int, gap: int) -> float:
+    return source[u64(i)] + source[u64(i + gap)]

@@ -10,7 +10,7 @@ from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.losses.appearance import Appearance
 from confmesh_ns.losses.multi_view import MultiView, pair_photos
 from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
-from confmesh_ns.losses.sky import Sky, open_sky_loss
+from confmesh_ns.losses.sky import Sky, cover_loss, open_sky_loss
 from confmesh_ns.losses.surface import surface_losses
 from confmesh_ns.losses.variance import thickness_loss, variance_losses
 from confmesh_ns.losses.worksheet import Worksheet
@@ -61,13 +61,16 @@ class Objective(nn.Module):
     def background(self, camera: Camera, device: torch.device) -> Tensor:
         return self.sky(camera) if self.sky else torch.zeros(3, camera.height, camera.width, device=device)
 
+    def gain(self, rendering: Rendering, background: Tensor, index: int) -> Tensor:
+        return self.appearance(rendering, background, index) if self.appearance else torch.ones_like(background)
+
     def forward(
         self, rendering: Rendering, camera: Camera, photo: Photo, index: int, progress: float
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss of a rendering from `camera`, which is photo `index`'s at any size, and its weighted terms."""
         s, device = self.settings, rendering.image.device
         background = self.background(camera, device)
-        gain = self.appearance(rendering, background, index) if self.appearance else torch.ones_like(background)
+        gain = self.gain(rendering, background, index)
         sheet = Worksheet.start(rendering.image, gain, background, *photo.image(camera, device))
 
         use_confidence = s.confidence and progress >= s.confidence_from
@@ -80,4 +83,6 @@ class Objective(nn.Module):
                 terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
         if self.sky:
             terms |= open_sky_loss(sheet, self.sky.regions[index], s.open_sky)
+        if (empty := photo.emptiness(camera, device)) is not None:
+            terms |= cover_loss(sheet, empty)
         return sheet.differentiable(torch.stack(list(terms.values())).sum(), rendering.image, gain, background), terms

@@ -9,7 +9,20 @@ import math
 import torch
 from torch import Tensor
 
-from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.algebra import (
+    Vector,
+    add,
+    add_scaled,
+    add_to_planes,
+    dot,
+    logarithm,
+    multiply,
+    read_planes,
+    scale,
+    subtract,
+    write_planes,
+)
+from confmesh_ns.kernels.elementwise import Pixelwise
 from confmesh_ns.kernels.jit import ONE, TWO, ZERO, Array, f32, maths
 from confmesh_ns.losses.blur import blur_in_place, guttered_index, guttered_planes
 from confmesh_ns.losses.worksheet import Worksheet
@@ -23,7 +36,7 @@ _RAW, _SQUARES, _PRODUCT, _CORRECTED, _PHOTO = range(0, 15, 3)
 
 def photometric_loss(sheet: Worksheet, ssim_weight: float, beta: float) -> dict[str, Tensor]:
     """With confidence Ĉ the loss is Ĉ·error − β·ln Ĉ, which is least where Ĉ is β/error. A β of 0 leaves Ĉ out."""
-    inputs = sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights, sheet.width
+    inputs = sheet.width, sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights
     means, d_means = (guttered_planes(n, sheet.pixels, sheet.width, sheet.image.device) for n in (_PHOTO + 3, _PHOTO))
     losses, d_errors = torch.empty_like(sheet.weights), torch.empty_like(sheet.weights)
     _spread(sheet.pixels, *inputs, means)
@@ -48,34 +61,64 @@ def trusted_weights(sheet: Worksheet) -> Tensor:
 
 @maths
 def _colours(
-    i: int, channel: int, image: Array, gain: Array, background: Array, photo: Array, weights: Array
-) -> tuple[float, float, float]:
+    i: int, image: Array, gain: Array, background: Array, photo: Array, weights: Array
+) -> tuple[Vector, Vector, Vector]:
     """The raw render, the corrected one and the photo. Invalid pixels are black in all three, as beyond the edge."""
     valid = ONE if weights[i] > ZERO else ZERO
-    raw = valid * (image[COLOUR + channel, i] + image[TRANSMITTANCE, i] * background[channel, i])
-    return raw, gain[channel, i] * raw, valid * photo[channel, i]
+    raw = scale(
+        add_scaled(read_planes(image, COLOUR, i), read_planes(background, 0, i), image[TRANSMITTANCE, i]), valid
+    )
+    return raw, multiply(read_planes(gain, 0, i), raw), scale(read_planes(photo, 0, i), valid)
 
 
-@Elementwise
+@Pixelwise
 def _spread(
-    i: int, image: Array, gain: Array, background: Array, photo: Array, weights: Array, width: int, means: Array
-) -> None:
-    j = guttered_index(i, width)
-    for c in range(3):
-        raw, corrected, target = _colours(i, c, image, gain, background, photo, weights)
-        means[_RAW + c, j], means[_CORRECTED + c, j], means[_PHOTO + c, j] = raw, corrected, target
-        means[_SQUARES + c, j], means[_PRODUCT + c, j] = raw * raw + target * target, raw * target
-
-
-@Elementwise
-def _compare(
     i: int,
+    column: int,
+    row: int,
+    width: int,
     image: Array,
     gain: Array,
     background: Array,
     photo: Array,
     weights: Array,
+    means: Array,
+) -> None:
+    j = guttered_index(column, row, width)
+    raw, corrected, target = _colours(i, image, gain, background, photo, weights)
+    write_planes(means, _RAW, j, raw)
+    write_planes(means, _SQUARES, j, add(multiply(raw, raw), multiply(target, target)))
+    write_planes(means, _PRODUCT, j, multiply(raw, target))
+    write_planes(means, _CORRECTED, j, corrected)
+    write_planes(means, _PHOTO, j, target)
+
+
+@maths
+def _similarity(means: Array, c: int, j: int, d_similarity: float, d_means: Array) -> float:
+    """One channel's SSIM. Also writes the gradients of its windowed means."""
+    raw, corrected, target = means[_RAW + c, j], means[_CORRECTED + c, j], means[_PHOTO + c, j]
+    over_brightness = ONE / (corrected * corrected + target * target + _C1)
+    over_variance = ONE / (means[_SQUARES + c, j] - raw * raw - target * target + _C2)
+    luminance = (TWO * corrected * target + _C1) * over_brightness
+    structure = (TWO * (means[_PRODUCT + c, j] - raw * target) + _C2) * over_variance
+    d_luminance, d_structure = d_similarity * structure * over_brightness, d_similarity * luminance * over_variance
+    d_means[_CORRECTED + c, j] = TWO * d_luminance * (target - luminance * corrected)
+    d_means[_RAW + c, j] = TWO * d_structure * (structure * raw - target)
+    d_means[_SQUARES + c, j], d_means[_PRODUCT + c, j] = -d_structure * structure, TWO * d_structure
+    return luminance * structure
+
+
+@Pixelwise
+def _compare(
+    i: int,
+    column: int,
+    row: int,
     width: int,
+    image: Array,
+    gain: Array,
+    background: Array,
+    photo: Array,
+    weights: Array,
     ssim_weight: float,
     beta: float,
     means: Array,
@@ -84,38 +127,33 @@ def _compare(
     d_means: Array,
     d_image: Array,
 ) -> None:
-    j = guttered_index(i, width)
+    j = guttered_index(column, row, width)
     cover = max(ONE - image[TRANSMITTANCE, i], f32(MIN_COVER))
     unclamped = image[CONFIDENCE, i] / cover
     confidence = min(max(unclamped, f32(MIN_CONFIDENCE)), f32(MAX_CONFIDENCE)) if beta > ZERO else ONE
-    d_error, error = weights[i] * confidence * _THIRD, ZERO
-    for c in range(3):
-        raw, corrected, target = means[_RAW + c, j], means[_CORRECTED + c, j], means[_PHOTO + c, j]
-        over_brightness = ONE / (corrected * corrected + target * target + _C1)
-        over_variance = ONE / (means[_SQUARES + c, j] - raw * raw - target * target + _C2)
-        luminance = (TWO * corrected * target + _C1) * over_brightness
-        structure = (TWO * (means[_PRODUCT + c, j] - raw * target) + _C2) * over_variance
-        d_luminance = -d_error * ssim_weight * structure * over_brightness
-        d_structure = -d_error * ssim_weight * luminance * over_variance
-        d_means[_CORRECTED + c, j] = TWO * d_luminance * (target - luminance * corrected)
-        d_means[_RAW + c, j] = TWO * d_structure * (structure * raw - target)
-        d_means[_SQUARES + c, j], d_means[_PRODUCT + c, j] = -d_structure * structure, TWO * d_structure
-        _, corrected, target = _colours(i, c, image, gain, background, photo, weights)
-        error += _THIRD * ((ONE - ssim_weight) * abs(corrected - target) + ssim_weight * (ONE - luminance * structure))
-    losses[i], d_errors[i] = weights[i] * (confidence * error - beta * math.log(confidence)), d_error
-    if beta > ZERO and confidence == unclamped:
-        d_image[CONFIDENCE, i] += weights[i] * (error - beta / confidence) / cover
+    d_error = weights[i] * confidence * _THIRD
+    d = -d_error * ssim_weight
+    similarity = _similarity(means, 0, j, d, d_means) + _similarity(means, 1, j, d, d_means)
+    similarity += _similarity(means, 2, j, d, d_means)
+    _, corrected, target = _colours(i, image, gain, background, photo, weights)
+    r, g, b = subtract(corrected, target)
+    error = (ONE - ssim_weight) * _THIRD * (abs(r) + abs(g) + abs(b)) + ssim_weight * (ONE - _THIRD * similarity)
+    losses[i], d_errors[i] = weights[i] * (confidence * error - beta * logarithm(confidence)), d_error
+    free = (beta > ZERO) & (confidence == unclamped)
+    d_image[CONFIDENCE, i] += weights[i] * (error - beta / confidence) / cover if free else ZERO
 
 
-@Elementwise
+@Pixelwise
 def _collect(
     i: int,
+    column: int,
+    row: int,
+    width: int,
     image: Array,
     gain: Array,
     background: Array,
     photo: Array,
     weights: Array,
-    width: int,
     ssim_weight: float,
     d_errors: Array,
     d_means: Array,
@@ -123,15 +161,15 @@ def _collect(
     d_gain: Array,
     d_background: Array,
 ) -> None:
-    j, d_transmittance = guttered_index(i, width), ZERO
-    valid = ONE if weights[i] > ZERO else ZERO
-    for c in range(3):
-        raw, corrected, target = _colours(i, c, image, gain, background, photo, weights)
-        d_corrected = d_means[_CORRECTED + c, j] + math.copysign(d_errors[i] * (ONE - ssim_weight), corrected - target)
-        d_raw = d_means[_RAW + c, j] + TWO * raw * d_means[_SQUARES + c, j] + target * d_means[_PRODUCT + c, j]
-        d_raw = valid * (d_raw + d_corrected * gain[c, i])
-        d_gain[c, i] += d_corrected * raw
-        d_image[COLOUR + c, i] += d_raw
-        d_background[c, i] += d_raw * image[TRANSMITTANCE, i]
-        d_transmittance += d_raw * background[c, i]
-    d_image[TRANSMITTANCE, i] += d_transmittance
+    j = guttered_index(column, row, width)
+    raw, corrected, target = _colours(i, image, gain, background, photo, weights)
+    (r, g, b), pull = subtract(corrected, target), d_errors[i] * (ONE - ssim_weight)
+    d_l1 = math.copysign(pull, r), math.copysign(pull, g), math.copysign(pull, b)
+    d_corrected = add(read_planes(d_means, _CORRECTED, j), d_l1)
+    d_raw = add_scaled(read_planes(d_means, _RAW, j), multiply(raw, read_planes(d_means, _SQUARES, j)), TWO)
+    d_raw = add(d_raw, multiply(target, read_planes(d_means, _PRODUCT, j)))
+    d_raw = scale(add(d_raw, multiply(d_corrected, read_planes(gain, 0, i))), ONE if weights[i] > ZERO else ZERO)
+    add_to_planes(d_gain, 0, i, multiply(d_corrected, raw))
+    add_to_planes(d_image, COLOUR, i, d_raw)
+    add_to_planes(d_background, 0, i, scale(d_raw, image[TRANSMITTANCE, i]))
+    d_image[TRANSMITTANCE, i] += dot(d_raw, read_planes(background, 0, i))

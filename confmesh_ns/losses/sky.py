@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.kernels.algebra import dot, falloff, multiply, read_planes, subtract
-from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32
+from confmesh_ns.kernels.algebra import dot, falloff, multiply, read_planes, scale, subtract, write_planes
+from confmesh_ns.kernels.elementwise import Pixelwise
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32, maths, u64
 from confmesh_ns.losses.appearance import enlarge
 from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.photo import PLAIN, Photo
@@ -24,6 +24,8 @@ _PLAIN, _ALIKE = f32(PLAIN), f32(0.08)
 """Colour distances: across a pixel that has no texture, and between the sky and a pixel that could be it."""
 _CLOSING = f32(0.1)
 """Gaps cost less than cover does, or seeds that are only guesses would all turn opaque."""
+_HORIZON, _BACKDROP = -0.1, 0.85
+"""The sine of a direction that is surely below it, and the share of samples there that a backdrop must explain."""
 _BARE = 0.9
 """The sky learns only from pixels with more transmittance than this, or it would learn to fill gaps in surfaces."""
 
@@ -50,25 +52,40 @@ class Sky(nn.Module):
     @torch.no_grad()
     def fit(self, photos: Sequence[Photo], gaussians: Gaussians) -> None:
         """To the plain pixels that the seeds leave bare. Were the sky wrong at first, they would grow over it."""
-        terms, logits, device = [], [], gaussians.means.device
         gaussians = gaussians.select(gaussians.opacities[:, 0] > 0)  # Fainter seeds are only guesses.
-        for index, photo in enumerate(photos):
-            camera = photo.camera.resized(_CELLS, _CELLS)
-            colours, valid = photo.image(camera, device)
-            bare = render(gaussians, camera, geometry=False).transmittance[0] > _BARE
-            bare = (bare & (valid > 0) & photo.is_plain(camera, device)).cpu()
-            terms.append(_terms(camera, camera.rays()[:, bare]))
-            logits.append(colours.cpu()[:, bare].logit(eps=0.02))
-            # Patches of such pixels, widened to take in the fringe that stereo adds to every outline.
-            patches = F.avg_pool2d(bare.float()[None], 3, 1, 1) > 0.3
-            reach = max(round(_FRINGE * _CELLS / max(photo.camera.width, photo.camera.height)), 2)
-            self.regions[index] = F.max_pool2d(patches.float(), 2 * reach + 1, 1, reach)[0].to(device) > 0
-        x, y = torch.cat(terms, dim=1).double(), torch.cat(logits, dim=1).double()
-        weights = torch.ones_like(x[0])
-        for _ in range(10):  # Reweighted, because surfaces that stereo missed are bare too.
-            solution = torch.linalg.solve(x * weights @ x.T + torch.eye(len(x)), x * weights @ y.T).T
-            weights = 1 / (1 + (solution @ x - y).square().sum(dim=0) / 0.5**2)
+        bare, terms, logits = map(torch.stack, zip(*(_samples(photo, gaussians) for photo in photos)))
+        solution, explained = _robust_fit(terms[bare], logits[bare])
+        # A plain backdrop may lie all round. But if the colours below the horizon differ, they are floors and furniture.
+        below = terms[..., 2] < _HORIZON
+        print("EXPL",explained[below[bare]].float().mean(),below[bare].sum(),bare.sum(),file=__import__("sys").stderr)
+        if explained[below[bare]].float().mean() < _BACKDROP:
+            bare &= ~below
+            solution, _ = _robust_fit(terms[bare], logits[bare])
         self.coefficients.copy_(solution)
+        for region, photo, pixels in zip(self.regions, photos, bare):
+            # Patches of such pixels, widened to take in the fringe that stereo adds to every outline.
+            patches = F.avg_pool2d(pixels.float().view(1, _CELLS, _CELLS), 3, 1, 1) > 0.3
+            reach = max(round(_FRINGE * _CELLS / max(photo.camera.width, photo.camera.height)), 2)
+            region.copy_(F.max_pool2d(patches.float(), 2 * reach + 1, 1, reach)[0] > 0)
+
+
+def _samples(photo: Photo, gaussians: Gaussians) -> tuple[Tensor, Tensor, Tensor]:
+    """For each cell of the photo: whether it is bare and plain, its direction's terms, and its colour's logits."""
+    camera, device = photo.camera.resized(_CELLS, _CELLS), gaussians.means.device
+    colours, valid = photo.image(camera, device)
+    bare = (render(gaussians, camera, geometry=False).transmittance[0] > _BARE) & (valid > 0)
+    bare &= photo.is_plain(camera, device)
+    return bare.flatten().cpu(), _terms(camera, camera.rays().flatten(1)).T, colours.cpu().flatten(1).T.logit(eps=0.02)
+
+
+def _robust_fit(terms: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+    """The coefficients, and which samples they explain. Surfaces that stereo missed are among the samples too."""
+    x, y = terms.T.double(), logits.T.double()
+    weights = torch.ones_like(x[0])
+    for _ in range(10):
+        solution = torch.linalg.solve(x * weights @ x.T + torch.eye(len(x)), x * weights @ y.T).T
+        weights = 1 / (1 + (solution @ x - y).square().sum(dim=0) / 0.5**2)
+    return solution, weights > 0.2
 
 
 def _terms(camera: Camera, rays: Tensor) -> Tensor:
@@ -81,36 +98,54 @@ def open_sky_loss(sheet: Worksheet, region: Tensor, weight: float) -> dict[str, 
 
     Call it after the other losses, as it also limits what the sky learns from them.
     """
-    losses = torch.zeros_like(sheet.weights)
-    inputs = sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights, sheet.width
-    _uncover(sheet.pixels, *inputs, region, f32(weight), losses, sheet.d_image)
-    sheet.d_background.mul_(sheet.image[TRANSMITTANCE] > _BARE)
+    losses, width = torch.empty_like(sheet.weights), sheet.width
+    padded = F.pad(sheet.photo, (width, width), value=-1)
+    columns = region[:, torch.arange(width, device=region.device) * _CELLS // width].float()
+    inputs = sheet.image, sheet.gain, sheet.background, padded, sheet.weights, columns, f32(weight)
+    _uncover(sheet.pixels, width, *inputs, losses, sheet.d_image, sheet.d_background)
     return {"open_sky": losses.sum()}
 
 
-@Elementwise
+def cover_loss(sheet: Worksheet, empty: Tensor) -> dict[str, Tensor]:
+    """Where a photo is transparent, the render should be."""
+    shares = empty.flatten() / sheet.pixels
+    sheet.d_image[TRANSMITTANCE] -= shares
+    return {"cover": shares @ (1 - sheet.image[TRANSMITTANCE])}
+
+
+@maths
+def _roughness(padded: Array, i: int, step: int) -> float:
+    """Plain on either side will do, so that the sky reaches right up to a roof."""
+    colour = read_planes(padded, 0, i)
+    before, after = (
+        subtract(read_planes(padded, 0, i - step), colour),
+        subtract(read_planes(padded, 0, i + step), colour),
+    )
+    return min(dot(before, before), dot(after, after)) / (_PLAIN * _PLAIN)
+
+
+@Pixelwise
 def _uncover(
     i: int,
+    column: int,
+    row: int,
+    width: int,
     image: Array,
     gain: Array,
     background: Array,
-    photo: Array,
+    padded: Array,
     weights: Array,
-    width: int,
     region: Array,
     weight: float,
     losses: Array,
     d_image: Array,
+    d_background: Array,
 ) -> None:
-    colour = read_planes(photo, 0, i)
-    miss = subtract(multiply(read_planes(background, 0, i), read_planes(gain, 0, i)), colour)
-    unlikeness = dot(miss, miss) / (_ALIKE * _ALIKE)
-    for step in (1, width):
-        # Plain on either side will do, so that the sky reaches right up to a roof.
-        before = subtract(read_planes(photo, 0, max(i - step, 0)), colour)
-        after = subtract(read_planes(photo, 0, min(i + step, len(weights) - 1)), colour)
-        unlikeness += min(dot(before, before), dot(after, after)) / (_PLAIN * _PLAIN)
-    is_sky = falloff(unlikeness) if region[i * _CELLS // len(weights), i % width * _CELLS // width] else ZERO
+    own = i + width
+    miss = subtract(multiply(read_planes(background, 0, i), read_planes(gain, 0, i)), read_planes(padded, 0, own))
+    unlikeness = dot(miss, miss) / (_ALIKE * _ALIKE) + _roughness(padded, own, 1) + _roughness(padded, own, width)
+    is_sky = falloff(unlikeness) * region[u64(f32(row * width * _CELLS) / f32(len(weights))), column]
     share, clear = weight * weights[i], image[TRANSMITTANCE, i]
     losses[i] = share * (is_sky * (ONE - clear) + _CLOSING * (ONE - is_sky) * clear)
     d_image[TRANSMITTANCE, i] += share * (_CLOSING * (ONE - is_sky) - is_sky)
+    write_planes(d_background, 0, i, scale(read_planes(d_background, 0, i), ONE if clear > f32(_BARE) else ZERO))

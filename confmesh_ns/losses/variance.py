@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from confmesh_ns.kernels.algebra import Vector, add_scaled, add_to_planes, dot, read_planes, scale, subtract
-from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.elementwise import Elementwise, Pixelwise
 from confmesh_ns.kernels.jit import ONE, TWO, Array, f32, maths
 from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.render import Rendering
@@ -27,7 +27,7 @@ def variance_losses(sheet: Worksheet, settings: LossSettings) -> dict[str, Tenso
     losses = sheet.image.new_empty(len(_TERMS), sheet.pixels)
     inputs = sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights
     factors = (f32(getattr(settings, term)) for term in _TERMS)
-    _penalise(sheet.pixels, *inputs, *factors, losses, sheet.d_image, sheet.d_background)
+    _penalise(sheet.pixels, sheet.width, *inputs, *factors, losses, sheet.d_image, sheet.d_background)
     return dict(zip(_TERMS, losses.sum(dim=1)))
 
 
@@ -66,9 +66,12 @@ def _measure(i: int, image: Array, background: Array, target: Array, variances: 
     variances[1, i] = _normal_variance(image, i)
 
 
-@Elementwise
+@Pixelwise
 def _penalise(
     i: int,
+    column: int,
+    row: int,
+    width: int,
     image: Array,
     gain: Array,
     background: Array,

@@ -1,57 +1,134 @@
 """The steps from Gaussians to a mesh."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.errors import InputError
 from confmesh_ns.gaussians import Gaussians
+from confmesh_ns.limits import meshing_bytes, require_memory
+from confmesh_ns.meshing.box import Box
+from confmesh_ns.meshing.delaunay import triangulate
 from confmesh_ns.meshing.field import DepthField
-from confmesh_ns.meshing.mesh import Mesh
-from confmesh_ns.meshing.paint import paint
+from confmesh_ns.meshing.mask import Mask
+from confmesh_ns.meshing.mesh import Mesh, vertex_normals
+from confmesh_ns.meshing.paint import Painter
 from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
-from confmesh_ns.meshing.tetrahedra import bisect, march, triangulate
-from confmesh_ns.progress import say, with_progress
+from confmesh_ns.meshing.tetrahedra import bisect, march
+from confmesh_ns.progress import with_progress
 from confmesh_ns.render import render
 from confmesh_ns.settings import MeshSettings
 
 _BISECTIONS = 8
+_MARGIN = 0.1
+"""Pivots this far outside a crop box, as a share of its size, still shape the faces inside."""
 
 
-@torch.no_grad()
+class Contour(NamedTuple):
+    vertices: Tensor
+    faces: Tensor
+    edges: Tensor
+    """[V, 2]: the pivots that each vertex lies between."""
+
+    def with_faces(self, chosen: Tensor) -> "Contour":
+        used = torch.zeros_like(self.edges[:, 0], dtype=torch.bool)
+        used[self.faces[chosen]] = True
+        return Contour(self.vertices[used], (used.cumsum(dim=0) - 1)[self.faces[chosen]], self.edges[used])
+
+    def within(self, box: Box) -> "Contour":
+        return self.with_faces(box.holds(self.vertices)[self.faces].all(dim=1))
+
+
 def extract_mesh(gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings) -> Mesh:
     """The surface that `cameras`, the training views, see."""
-    depths = (render(gaussians, camera, sh_degree=0).depth for camera in with_progress(cameras, "Rendering depth"))
-    field = DepthField(cameras, depths, gaussians.means.device, vote=settings.rule == "vote")
-    pivots = box_pivots(gaussians) if settings.pivots == "boxes" else surface_pivots(gaussians, field)
-    values, support = field(pivots)
-    pivots, empty = pivots[support >= 0], values[support >= 0] > 0
-    if len(pivots) < 5 or empty.all() or not empty.any():
-        raise InputError("nothing to mesh: no view sees an opaque surface. Train for longer, or check the poses.")
-    say(f"Triangulating {len(pivots):,} points")
-    edges, faces = march(pivots, empty, triangulate(pivots))
+    return Mesher(gaussians, cameras, settings).open_mesh()
 
+
+class Mesher:
+    def __init__(
+        self, gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings, masks: Sequence[Mask | None] = ()
+    ) -> None:
+        on_host = () if gaussians.means.is_cuda else cameras
+        way_out = "Train with a smaller --max-image-size or budget, or use `confmesh reconstruct --blocks auto`."
+        require_memory(meshing_bytes(on_host, len(gaussians.means)), "meshing", way_out)
+        self.gaussians, self.cameras = Gaussians(*(values.detach() for values in gaussians)), cameras
+        self.settings, self.masks = settings, masks or [None] * len(cameras)
+        depths = (self._depth(k) for k in with_progress(range(len(cameras)), "Rendering depth"))
+        self.field = DepthField(cameras, depths, gaussians.means.device, vote=settings.rule == "vote")
+
+    def open_mesh(self, box: Box | None = None) -> Mesh:
+        """Only what the views see."""
+        pivots, empty = self.pivots()
+        if box:
+            near = box.holds(pivots, _MARGIN)
+            pivots, empty = pivots[near], empty[near]
+        _require_surface(empty, box)
+        contour = self.seen_contour(pivots, empty, triangulate(pivots))
+        if box:
+            contour = contour.within(box)
+        if not len(contour.faces):
+            where = " in the crop box" if box else ""
+            raise InputError(f"nothing to mesh: no surface{where} is seen by {self.settings.min_views} views.")
+        return self.painted(contour.vertices, contour.faces)
+
+    def closed_mesh(self, box: Box) -> Mesh:
+        """The whole boundary of what is solid in the box. Space that is hidden from every view counts as solid."""
+
+        def is_empty(points: Tensor) -> Tensor:
+            values, support = self.field(points)
+            return (values > 0) | (support < 0) | ~box.holds(points)
+
+        pivots, empty = self.pivots()
+        inside = box.holds(pivots)
+        _require_surface(empty[inside], box)
+        pivots = torch.cat([pivots[inside], box.skin().to(pivots.device)])
+        contour = _contour(pivots, is_empty(pivots), triangulate(pivots), is_empty)
+        return self.painted(contour.vertices, contour.faces)
+
+    def pivots(self) -> tuple[Tensor, Tensor]:
+        """The points that the field is sampled at, and which are empty."""
+        g = self.gaussians
+        pivots = box_pivots(g) if self.settings.pivots == "boxes" else surface_pivots(g, self.field)
+        values, support = self.field(pivots)
+        return pivots[support >= 0], values[support >= 0] > 0
+
+    def seen_contour(self, pivots: Tensor, empty: Tensor, tetrahedra: Tensor) -> Contour:
+        contour = _contour(pivots, empty, tetrahedra, lambda points: self.field(points)[0] > 0)
+        if views := self.settings.min_views:
+            contour = contour.with_faces((self.field(contour.vertices)[1] >= views)[contour.faces].all(dim=1))
+            contour = contour.with_faces(self.field(contour.vertices[contour.faces].mean(dim=1))[1] >= views)
+        return contour
+
+    def painted(self, vertices: Tensor, faces: Tensor) -> Mesh:
+        """With the Gaussians' colours, at the photos' average exposure, and their confidences."""
+        corners, triangles = vertices.numpy(force=True), faces.numpy(force=True)
+        normals = vertex_normals(corners, triangles)
+        painter = Painter(self.field, vertices, vertices.new_tensor(normals), channels=4)
+        for k, camera in enumerate(with_progress(self.cameras, "Colouring")):
+            rendering = render(self.gaussians, camera, geometry=False)
+            cover = (1 - rendering.transmittance).clamp(min=1e-3)
+            painter.add(k, torch.cat([(rendering.colour / cover).clamp(0, 1), rendering.mean_confidence()]), cover)
+        paint = painter.means().cpu()
+        return Mesh(corners, triangles, normals, (255 * paint[:, :3]).round().byte().numpy(), paint[:, 3].numpy())
+
+    def _depth(self, k: int) -> Tensor:
+        depth = render(self.gaussians, self.cameras[k], sh_degree=0).depth
+        return mask.applied_to(depth) if (mask := self.masks[k]) else depth
+
+
+def _contour(pivots: Tensor, empty: Tensor, tetrahedra: Tensor, is_empty: Callable[[Tensor], Tensor]) -> Contour:
+    edges, faces = march(empty, tetrahedra)
     solid, clear = pivots[edges].unbind(dim=1)
     for _ in with_progress(range(_BISECTIONS), "Placing vertices"):
-        solid, clear = bisect(solid, clear, lambda points: field(points)[0] > 0)
-    vertices = (solid + clear) / 2
-
-    if settings.min_views:
-        faces = faces[(field(vertices)[1] >= settings.min_views)[faces].all(dim=1)]
-        faces = faces[field(vertices[faces].mean(dim=1))[1] >= settings.min_views]
-    if not len(faces):
-        raise InputError(f"nothing to mesh: no surface is seen by {settings.min_views} views. Check the poses.")
-    used, faces = faces.unique(return_inverse=True)
-    vertices = vertices[used]
-    colours, confidences = paint(vertices, gaussians, cameras, field)
-    parts = vertices, faces, _vertex_normals(vertices, faces), (255 * colours).round().byte(), confidences
-    return Mesh(*(part.cpu().numpy() for part in parts))
+        solid, clear = bisect(solid, clear, is_empty)
+    return Contour((solid + clear) / 2, faces, edges)
 
 
-def _vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
-    a, b, c = vertices[faces].unbind(dim=1)
-    areas = torch.linalg.cross(b - a, c - a).repeat_interleave(3, dim=0)
-    return F.normalize(torch.zeros_like(vertices).index_add_(0, faces.flatten(), areas), dim=1, eps=1e-30)
+def _require_surface(empty: Tensor, box: Box | None) -> None:
+    if len(empty) < 5 or empty.all() or not empty.any():
+        if box:
+            raise InputError("nothing to mesh in the crop box. Its centre and size are in the viewer's frame.")
+        raise InputError("nothing to mesh: no view sees an opaque surface. Train for longer, or check the poses.")

@@ -14,7 +14,9 @@ from confmesh_ns.kernels.view import NEAR_PLANE, View, read_view, to_camera, to_
 
 BAND = f32(6)
 """Signed distances are truncated at this many pixel footprints."""
-UNSEEN = f32(-1e9)
+UNSEEN, MASKED = f32(-1e9), f32(-1e8)
+_OUTSIDE = 4
+"""A point that no view sees is solid, unless it is masked in one view for every this many that it is hidden in."""
 _STEEPEST = f32(30)
 """A step of more pixel footprints than this between neighbours is an edge, and not a slope."""
 
@@ -29,7 +31,11 @@ class DepthField:
         self.depths = torch.empty(starts[-1], device=device)
         for k, depth in enumerate(depths):
             self.depths[starts[k] : starts[k + 1]] = depth.flatten()
-        self.vote = vote
+        self.cameras, self.vote = cameras, vote
+
+    def depth_map(self, k: int) -> Tensor:
+        """[H, W]: 0 where the view sees nothing, and −1 where it is masked."""
+        return self.depths[self.starts[k] : self.starts[k + 1]].view(self.cameras[k].height, -1)
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Each point's value, which is positive where it is empty, and how many views see a surface close to it.
@@ -49,8 +55,8 @@ def signed_distance(view: View, depths: Array, start: int, point: Vector) -> tup
     if not (local[2] > NEAR_PLANE and ZERO <= x < view.width and ZERO <= y < view.height):
         return UNSEEN, x, y
     depth = _depth_at(view, depths, start, x, y)
-    if depth == ZERO:
-        return -UNSEEN, x, y
+    if depth <= ZERO:
+        return -UNSEEN if depth == ZERO else MASKED, x, y
     return (depth - local[2]) * view.fx / (BAND * local[2]), x, y
 
 
@@ -74,7 +80,7 @@ def _look_up(
     i: int, points: Array, views: Array, depths: Array, starts: Array, vote: bool, values: Array, support: Array
 ) -> None:
     point = read_vector(points, i)
-    total, voters, most, close = ZERO, ZERO, UNSEEN, 0
+    total, voters, most, close, hiding = ZERO, ZERO, UNSEEN, 0, 0
     for k in range(len(views)):
         distance, _, _ = signed_distance(read_view(views, k), depths, starts[k], point)
         most = max(most, distance)
@@ -82,8 +88,10 @@ def _look_up(
             total += min(distance, ONE)
             voters += ONE
             close += distance < ONE
-    if vote:
-        values[i] = total / voters if voters > ZERO else -ONE
+        elif distance > UNSEEN:
+            hiding += -_OUTSIDE if distance == MASKED else 1
+    if voters > ZERO:
+        values[i] = total / voters if vote else min(most, ONE)
     else:
-        values[i] = min(max(most, -ONE), ONE)
+        values[i] = ONE if hiding < 0 else -ONE
     support[i] = close if most > UNSEEN else -1

@@ -1,8 +1,16 @@
 """The result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Texture(NamedTuple):
+    pixels: np.ndarray
+    """[H, W, 3], uint8."""
+    coordinates: np.ndarray
+    """[V, 2] in 0..1, rightward and downward from the image's top left corner."""
 
 
 @dataclass(frozen=True)
@@ -14,3 +22,38 @@ class Mesh:
     colours: np.ndarray
     """[V, 3], uint8."""
     confidences: np.ndarray
+    texture: Texture | None = None
+
+    def with_faces(self, faces: np.ndarray) -> "Mesh":
+        """Other faces between the same vertices, without the vertices that none of them uses."""
+        used, faces = renumber(faces, len(self.vertices))
+        return self.rebuilt(used, faces)
+
+    def rebuilt(self, sources: np.ndarray, faces: np.ndarray) -> "Mesh":
+        """New vertices that copy the `sources`, and faces between the new ones."""
+        return Mesh(
+            self.vertices[sources], faces, self.normals[sources], self.colours[sources], self.confidences[sources]
+        )
+
+    def moved_to(self, vertices: np.ndarray) -> "Mesh":
+        return replace(self, vertices=vertices, normals=vertex_normals(vertices, self.faces))
+
+
+def renumber(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices that the faces use, and the faces with only those counted."""
+    used = np.zeros(vertex_count, bool)
+    used[faces] = True
+    return np.flatnonzero(used), (used.cumsum() - 1)[faces]
+
+
+def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """[F, 3]: each face's normal, as long as its area."""
+    a, b, c = (vertices[corner] for corner in faces.T)
+    return np.cross(b - a, c - a) / 2
+
+
+def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    areas = face_areas(vertices, faces).repeat(3, axis=0)
+    sums = np.column_stack([np.bincount(faces.ravel(), axis, len(vertices)) for axis in areas.T]).astype(float)
+    sums[~sums.any(axis=1), 2] = 1
+    return (sums / np.linalg.norm(sums, axis=1, keepdims=True)).astype(np.float32)

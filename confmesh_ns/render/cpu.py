@@ -11,7 +11,7 @@ from torch import Tensor
 from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import write_row
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ONE, ZERO, Array, CpuKernel, cpu_routine, i32, maths, stack_floats
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, CpuKernel, cpu_routine, i32, maths, stack_floats, u64
 from confmesh_ns.kernels.view import pixel_ray, read_view
 from confmesh_ns.render.depth import MAX_ITERATIONS, Crossing, Search, attenuate, note_crossing, refine, start_search
 from confmesh_ns.render.footprint import TILE, tile_columns, tile_count
@@ -24,6 +24,7 @@ from confmesh_ns.render.ray import (
     blend_backward,
     empty_pixel,
     meet,
+    meets,
     start_replay,
 )
 from confmesh_ns.render.splat import (
@@ -37,6 +38,14 @@ from confmesh_ns.render.splat import (
 )
 
 LANES = TILE * TILE
+STRIP = 16
+"""Lanes in the widest vector, and in two rows of a tile. A Splat is worked out only on the strips that it meets."""
+_STRIPS = LANES // STRIP
+_BATCH = 16
+_STRIP_BIT = (1 << np.arange(LANES) // STRIP).astype(np.int32)
+# For each set of strips as bits, the lanes from its first to its last.
+_FIRST_LANE = np.array([STRIP * max((bits & -bits).bit_length() - 1, 0) for bits in range(2**_STRIPS)], np.uint8)
+_END_LANE = np.array([STRIP * bits.bit_length() for bits in range(2**_STRIPS)], np.uint8)
 
 # A tile's working values lie on the stack, one run of LANES floats per value. These are the first runs of each group.
 _RAY, _PIXEL = 0, 2
@@ -50,6 +59,8 @@ class Tiles(NamedTuple):
     """Where each tile's Splats begin in `members`, and one more for the end."""
     members: Tensor
     """Gaussians' indices, front to back within each tile."""
+    strips: Tensor
+    """For each member, the strips that it met as bits. `draw` finds them."""
     slots: Tensor
     """Where each Gaussian's rows of the gradient table begin. It has one for each row of tiles that it spans, and a
     row of tiles belongs to one thread, so sums need no locks and are the same on any number of cores."""
@@ -73,12 +84,14 @@ def sort_into_tiles(camera: Camera, views: Tensor, splats: Tensor, rows: Tensor)
     _deal(visible, rows, slots, spans, across, ends[1:], members[:0], numba.get_num_threads())
     starts = ends.cumsum(dim=0)
     _deal(order, rows, slots, spans, across, starts[:-1].clone(), members, numba.get_num_threads())
-    return Tiles(starts, members, slots, rows, across)
+    return Tiles(starts, members, torch.zeros(len(members), dtype=torch.uint8), slots, rows, across)
 
 
 def draw(views: Tensor, splats: Tensor, tiles: Tiles, image: Tensor) -> None:
     longest = int(tiles.starts.diff().max())
-    _draw(views, splats, tiles.starts, tiles.members, tiles.across, image, longest, numba.get_num_threads())
+    _draw(
+        views, splats, tiles.starts, tiles.members, tiles.strips, tiles.across, image, longest, numba.get_num_threads()
+    )
 
 
 def draw_backward(views: Tensor, splats: Tensor, tiles: Tiles, image: Tensor, d_image: Tensor) -> Tensor:
@@ -114,15 +127,23 @@ def _deal(
 
 @CpuKernel
 def _draw(
-    views: Array, splats: Array, starts: Array, members: Array, across: int, image: Array, longest: int, threads: int
+    views: Array,
+    splats: Array,
+    starts: Array,
+    members: Array,
+    strips: Array,
+    across: int,
+    image: Array,
+    longest: int,
+    threads: int,
 ) -> None:
     down = (len(starts) - 1) // across
     for thread in prange(threads):
-        hits = np.empty((longest, 3 * LANES), np.float32)
+        hits, listed = np.empty((longest, 3 * LANES), np.float32), np.empty(longest + 1, np.uint32)
         for row in range(np.int64(thread), down, threads):
             for column in range(across):
-                tile = row * across + column
-                _draw_tile(views, splats, members[starts[tile] : starts[tile + 1]], column, row, hits, image)
+                first, end = starts[row * across + column], starts[row * across + column + 1]
+                _draw_tile(views, splats, members[first:end], strips[first:end], column, row, hits, listed, image)
 
 
 @CpuKernel
@@ -131,6 +152,7 @@ def _draw_backward(
     splats: Array,
     starts: Array,
     members: Array,
+    strips: Array,
     slots: Array,
     rows: Array,
     across: int,
@@ -143,72 +165,120 @@ def _draw_backward(
     for thread in prange(threads):
         for row in range(np.int64(thread), down, threads):
             for column in range(across):
-                tile = row * across + column
-                listed = members[starts[tile] : starts[tile + 1]]
-                _draw_tile_backward(views, splats, listed, column, row, slots, rows, image, d_image, gradients)
+                first, end = starts[row * across + column], starts[row * across + column + 1]
+                _draw_tile_backward(
+                    views,
+                    splats,
+                    members[first:end],
+                    strips[first:end],
+                    column,
+                    row,
+                    slots,
+                    rows,
+                    image,
+                    d_image,
+                    gradients,
+                )
 
 
 @cpu_routine
-def _draw_tile(views: Array, splats: Array, members: Array, column: int, row: int, hits: Array, image: Array) -> None:
+def _draw_tile(
+    views: Array,
+    splats: Array,
+    members: Array,
+    strips: Array,
+    column: int,
+    row: int,
+    hits: Array,
+    listed: Array,
+    image: Array,
+) -> None:
     lanes = stack_floats(_STACK)
     _aim(lanes, views, column, row)
     for lane in range(LANES):
         _put(lanes, _PIXEL, lane, empty_pixel())
         _put(lanes, _CROSSING, lane, (ONE, ONE, ONE))
     if len(image) == GEOMETRY_CHANNELS:
-        _solve_depth(lanes, hits, _blend_tile(lanes, splats, members, hits, True))
+        count = _blend_tile(lanes, splats, members, strips, hits, True)
+        for strip in range(_STRIPS):
+            _solve_depth(lanes, hits, strips, count, strip, listed)
     else:
-        _blend_tile(lanes, splats, members, hits, False)
+        _blend_tile(lanes, splats, members, strips, hits, False)
     height, width = min(TILE, image.shape[1] - row * TILE), min(TILE, image.shape[2] - column * TILE)
     for channel in range(len(image)):
         for y in range(height):
             for x in range(width):
-                image[channel, row * TILE + y, column * TILE + x] = _get(lanes, _PIXEL + channel, y * TILE + x)
+                image[channel, u64(row * TILE + y), u64(column * TILE + x)] = _get(
+                    lanes, _PIXEL + channel, y * TILE + x
+                )
 
 
 @maths
-def _blend_tile(lanes: Array, splats: Array, members: Array, hits: Array, geometry: bool) -> int:
-    """Blends until every ray has ended. Keeps the hits for the depth search, and returns their count."""
-    count = 0
-    for i in members:
-        splat = read_splat(splats, i)
-        clearest = strongest = i32(0)
-        for lane in range(LANES):
+def _blend_tile(lanes: Array, splats: Array, members: Array, strips: Array, hits: Array, geometry: bool) -> int:
+    """Blends until every ray has ended, and returns how many Splats that took. Keeps the hits for the depth search."""
+    for k in range(len(members)):
+        # A batch at a time, so that the processor knows each Splat's strips well before it has to branch on them.
+        if k % _BATCH == 0:
+            if _all_opaque(lanes):
+                return k
+            for ahead in range(k, min(k + _BATCH, len(members))):
+                strips[u64(ahead)] = _strips_met(lanes, read_splat(splats, u64(members[u64(ahead)])))
+        splat, met = read_splat(splats, u64(members[k])), strips[k]
+        for lane in range(_FIRST_LANE[met], _END_LANE[met]):
             u, v, pixel = _get(lanes, _RAY, lane), _get(lanes, _RAY + 1, lane), _pixel(lanes, lane)
             hit = meet(splat, u, v, pixel.transmittance)
-            blended = blend(pixel, splat, hit, u, v, geometry)
-            _put(lanes, _PIXEL, lane, blended)
-            clearest = i32(clearest | i32(blended.transmittance >= OPAQUE))
+            _put(lanes, _PIXEL, lane, blend(pixel, splat, hit, u, v, geometry))
             if geometry:
                 _put(lanes, _CROSSING, lane, note_crossing(_crossing(lanes, lane), pixel.transmittance, hit))
-                hits[count, lane], hits[count, LANES + lane] = hit.alpha, hit.depth
-                hits[count, 2 * LANES + lane] = hit.precision
-                strongest = i32(strongest | i32(hit.alpha > ZERO))
-        count += strongest
-        if not clearest:
-            break
-    return count
+                hits[k, lane], hits[k, LANES + lane] = hit.alpha, hit.depth
+                hits[k, 2 * LANES + lane] = hit.precision
+    return len(members)
 
 
 @maths
-def _solve_depth(lanes: Array, hits: Array, count: int) -> None:
+def _all_opaque(lanes: Array) -> bool:
+    clear = i32(0)
     for lane in range(LANES):
-        _put(lanes, _SEARCH, lane, start_search(_crossing(lanes, lane), _get(lanes, _PIXEL, lane)))
+        clear = i32(clear | i32(_get(lanes, _PIXEL, lane) >= OPAQUE))
+    return not clear
+
+
+@maths
+def _strips_met(lanes: Array, splat: Splat) -> int:
+    bits = i32(0)
+    for lane in range(LANES):
+        met = meets(splat, _get(lanes, _RAY, lane), _get(lanes, _RAY + 1, lane), _get(lanes, _PIXEL, lane))
+        bits = i32(bits | i32(_STRIP_BIT[lane] & i32(-i32(met))))
+    return bits
+
+
+@maths
+def _solve_depth(lanes: Array, hits: Array, strips: Array, blended: int, strip: int, listed: Array) -> None:
+    count = 0
+    for k in range(blended):
+        listed[u64(count)] = k
+        count += strips[k] >> strip & 1
+    own = stack_floats(_STACK)
+    for n in range(STRIP):
+        lane = strip * STRIP + n
+        _put(own, _SEARCH, n, start_search(_crossing(lanes, lane), _get(lanes, _PIXEL, lane)))
     for _ in range(MAX_ITERATIONS):
-        for lane in range(LANES):
-            _put(lanes, _TRIAL, lane, (ONE, ZERO))
-        for k in range(count):
-            for lane in range(LANES):
+        for n in range(STRIP):
+            _put(own, _TRIAL, n, (ONE, ZERO))
+        for member in range(count):
+            k = listed[member]
+            for n in range(STRIP):
+                lane = u64(strip * STRIP + n)
                 trial = attenuate(
-                    _get(lanes, _TRIAL, lane), _get(lanes, _TRIAL + 1, lane), _get(lanes, _SEARCH, lane),
-                    hits[k, lane], hits[k, LANES + lane], hits[k, 2 * LANES + lane],
+                    _get(own, _TRIAL, n), _get(own, _TRIAL + 1, n), _get(own, _SEARCH, n),
+                    hits[k, lane], hits[k, u64(LANES) + lane], hits[k, u64(2 * LANES) + lane],
                 )  # fmt: skip
-                _put(lanes, _TRIAL, lane, trial)
+                _put(own, _TRIAL, n, trial)
         unfinished = ZERO
-        for lane in range(LANES):
-            search = refine(_search(lanes, lane), _get(lanes, _TRIAL, lane), _get(lanes, _TRIAL + 1, lane))
-            _put(lanes, _SEARCH, lane, search)
-            _put(lanes, _PIXEL + GEOMETRY_CHANNELS - 2, lane, (search.depth, search.softness))
+        for n in range(STRIP):
+            search = refine(_search(own, n), _get(own, _TRIAL, n), _get(own, _TRIAL + 1, n))
+            _put(own, _SEARCH, n, search)
+            _put(lanes, _PIXEL + GEOMETRY_CHANNELS - 2, strip * STRIP + n, (search.depth, search.softness))
             unfinished += search.stride
         if unfinished == ZERO:
             break
@@ -219,6 +289,7 @@ def _draw_tile_backward(
     views: Array,
     splats: Array,
     members: Array,
+    strips: Array,
     column: int,
     row: int,
     slots: Array,
@@ -234,20 +305,20 @@ def _draw_tile_backward(
     for lane in range(LANES):
         _put(lanes, _REPLAY, lane, start_replay(_pixel(finished, lane), _pixel(lanes, lane)))
     geometry = len(image) == GEOMETRY_CHANNELS
-    for i in members:
-        splat = read_splat(splats, i)
-        gradient, clear = _replay(lanes, splat, True) if geometry else _replay(lanes, splat, False)
-        slot = slots[i] + row - rows[i, 0]
-        write_row(gradients, slot, add_gradients(read_gradient(gradients, slot), gradient))
-        if not clear:
-            break
+    for k in range(len(members)):
+        met = strips[k]
+        if met:
+            i = u64(members[k])
+            splat, slot = read_splat(splats, i), u64(slots[i] + row - rows[i, 0])
+            gradient = _replay(lanes, splat, met, True) if geometry else _replay(lanes, splat, met, False)
+            write_row(gradients, slot, add_gradients(read_gradient(gradients, slot), gradient))
 
 
 @maths
-def _replay(lanes: Array, splat: Splat, geometry: bool) -> tuple[SplatGradient, int]:
-    """One Splat's gradient over the tile, and whether any ray goes on."""
-    total, clear = no_gradient(), i32(0)
-    for lane in range(LANES):
+def _replay(lanes: Array, splat: Splat, met: int, geometry: bool) -> SplatGradient:
+    """One Splat's gradient over the tile."""
+    total = no_gradient()
+    for lane in range(_FIRST_LANE[met], _END_LANE[met]):
         ray = Replay(
             _get(lanes, _REPLAY, lane), _get(lanes, _REPLAY + 1, lane),
             _get(lanes, _REPLAY + 2, lane), _get(lanes, _REPLAY + 3, lane),
@@ -257,8 +328,7 @@ def _replay(lanes: Array, splat: Splat, geometry: bool) -> tuple[SplatGradient, 
         ray, gradient = blend_backward(ray, _pixel(lanes, lane), splat, hit, u, v, geometry)
         _put(lanes, _REPLAY, lane, ray)
         total = add_gradients(total, gradient)
-        clear = i32(clear | i32(ray.transmittance >= OPAQUE))
-    return total, clear
+    return total
 
 
 @maths
@@ -277,7 +347,9 @@ def _load_tile(lanes: Array, image: Array, column: int, row: int) -> None:
     for channel in range(len(image)):
         for y in range(height):
             for x in range(width):
-                lanes[(_PIXEL + channel) * LANES + y * TILE + x] = image[channel, row * TILE + y, column * TILE + x]
+                lanes[(_PIXEL + channel) * LANES + y * TILE + x] = image[
+                    channel, u64(row * TILE + y), u64(column * TILE + x)
+                ]
 
 
 @maths

@@ -1,4 +1,4 @@
-"""The tiles in which a Splat's α reaches 1/255.
+"""The tiles that a Splat reaches.
 
 That footprint is a conic: an ellipse, or one branch of a hyperbola once the Gaussian reaches the camera plane.
 """

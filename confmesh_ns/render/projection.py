@@ -95,6 +95,23 @@ def _factor(axes: Matrix) -> tuple[Matrix, Vector, Vector]:
     return basis, (x0, y0, y1), apply(basis, axes[2])
 
 
+@maths
+def _widest(i: int, scales: Array, filter_sizes: Array) -> float:
+    """A bound on a Gaussian's radius, for α down to 1/255."""
+    return f32(3.4) * (_size(max(scales[i, 0], scales[i, 1], scales[i, 2])) + filter_sizes[i, 0])
+
+
+@maths
+def _far_outside(view: View, centre: Vector, radius: float) -> bool:
+    """A quick test that spares most unseen Gaussians the rest: the ball is beyond one of the view's four sides."""
+    x, y, z = centre
+    across = abs(x * view.fx + z * (view.cx - HALF * view.width)) - HALF * view.width * z
+    down = abs(y * view.fy + z * (view.cy - HALF * view.height)) - HALF * view.height * z
+    return (across > radius * (view.fx + view.width + abs(view.cx))) | (
+        down > radius * (view.fy + view.height + abs(view.cy))
+    )
+
+
 @Elementwise
 def project(
     i: int,
@@ -108,6 +125,7 @@ def project(
     confidences: Array,
     filter_sizes: Array,
     terms: int,
+    least_alpha: float,
     splats: Array,
     rows: Array,
 ) -> None:
@@ -116,13 +134,13 @@ def project(
     view = read_view(views, 0)
     centre = to_camera(view, read_vector(means, i))
     depth = centre[2]
-    if not depth > NEAR_PLANE:
+    if not depth > NEAR_PLANE or _far_outside(view, centre, _widest(i, scales, filter_sizes)):
         return
     shape = _shape(i, scales, quats, filter_sizes)
     opacity = sigmoid(opacities[i, 0]) * shape.kept[0] * shape.kept[1] * shape.kept[2]
     u, v = centre[0] / depth, centre[1] / depth
     _, (x0, y0, y1), tilt = _factor(_sheared_axes(view, shape, u, v, depth))
-    if not (opacity > f32(1 / 255) and x0 > _SMALLEST and y1 > _SMALLEST and x0 + y1 + length(tilt) < _LARGEST):
+    if not (opacity > least_alpha and x0 > _SMALLEST and y1 > _SMALLEST and x0 + y1 + length(tilt) < _LARGEST):
         return
     thickness = max(tilt[2] * tilt[2], _SMALLEST * _SMALLEST)
     direction = apply_transposed(view.rotation, scale(centre, ONE / length(centre)))
@@ -130,7 +148,7 @@ def project(
     confidence = math.exp(min(confidences[i, 0], f32(20)))
     splat = Splat(
         u, v, depth, ONE / x0, ONE / y1, -y0 / (x0 * y1), tilt[0], tilt[1], thickness, opacity, red, green, blue,
-        confidence, TWO * math.log(f32(255) * opacity), ONE / (thickness * depth * depth),
+        confidence, TWO * math.log(opacity / least_alpha), ONE / (thickness * depth * depth),
     )  # fmt: skip
     write_row(splats, i, splat)
     rows[i, 0], rows[i, 1] = tile_rows(splat, view)

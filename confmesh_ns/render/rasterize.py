@@ -7,7 +7,7 @@ from torch import Tensor
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.kernels.jit import on_gpu
+from confmesh_ns.kernels.jit import f32, on_gpu
 from confmesh_ns.kernels.view import view_table
 from confmesh_ns.render import cpu
 from confmesh_ns.render.projection import project, project_backward
@@ -16,23 +16,30 @@ from confmesh_ns.render.rendering import Rendering
 from confmesh_ns.render.splat import SPLAT_FLOATS
 
 
-def render(gaussians: Gaussians, camera: Camera, *, geometry: bool = True, sh_degree: int = 3) -> Rendering:
-    """Blends the Gaussians in the order of their centres' depths, with harmonics up to `sh_degree`."""
+def render(
+    gaussians: Gaussians, camera: Camera, *, geometry: bool = True, sh_degree: int = 3, least_alpha: float = 1 / 255
+) -> Rendering:
+    """Blends the Gaussians in the order of their centres' depths, with harmonics up to `sh_degree`.
+
+    Each is cut off where its α falls to `least_alpha`. The tails are most of the work and little of the picture.
+    """
     terms = min((sh_degree + 1) ** 2 - 1, gaussians.features_rest.shape[1])
     probe = torch.zeros_like(gaussians.means, requires_grad=torch.is_grad_enabled())
     channels = GEOMETRY_CHANNELS if geometry else COLOUR_CHANNELS
-    return Rendering(_Rasterize.apply(camera, channels, terms, probe, *gaussians), probe)
+    return Rendering(_Rasterize.apply(camera, channels, terms, f32(least_alpha), probe, *gaussians), probe)
 
 
 class _Rasterize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, camera: Camera, channels: int, terms: int, probe: Tensor, *parameters: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, camera: Camera, channels: int, terms: int, least_alpha: float, probe: Tensor, *parameters: Tensor
+    ) -> Tensor:
         gaussians = _flat(parameters)
         count, device = len(gaussians.means), gaussians.means.device
         views = view_table([camera], device)
         splats = torch.empty(count, SPLAT_FLOATS, device=device)
         rows = torch.empty(count, 2, dtype=torch.int32, device=device)
-        project(count, views, *gaussians, terms, splats, rows)
+        project(count, views, *gaussians, terms, least_alpha, splats, rows)
         backend = _backend(splats)
         tiles = backend.sort_into_tiles(camera, views, splats, rows)
         image = torch.empty(channels, camera.height, camera.width, device=device)
@@ -51,7 +58,7 @@ class _Rasterize(torch.autograd.Function):
         probe = torch.zeros_like(g.means)
         inputs = views, g.means, g.scales, g.quats, g.opacities, g.features_rest, g.filter_sizes, terms
         project_backward(len(g.means), *inputs, splats, tiles.slots, gradients, *results, probe)
-        return None, None, None, probe, *(d.view_as(values) for d, values in zip(results, parameters)), None
+        return None, None, None, None, probe, *(d.view_as(values) for d, values in zip(results, parameters)), None
 
 
 def _backend(splats: Tensor) -> Any:

@@ -82,13 +82,24 @@ def read_pixel(image: Array, i: int, geometry: bool) -> Pixel:
 
 
 @maths
-def meet(splat: Splat, u: float, v: float, transmittance: float) -> Hit:
+def _whiten(splat: Splat, u: float, v: float) -> tuple[float, float, float, float, float]:
     du, dv = u - splat.u, v - splat.v
     e0, e1 = splat.l0 * du, splat.l1 * dv + splat.l2 * du
     b = ONE - splat.tilt0 * e0 - splat.tilt1 * e1
     square = e0 * e0 + e1 * e1
-    a = b * b + splat.thickness * square
-    met = (square < splat.reach * a) & (splat.depth * b >= NEAR_PLANE * a) & (transmittance >= OPAQUE)
+    return e0, e1, square, b, b * b + splat.thickness * square
+
+
+@maths
+def meets(splat: Splat, u: float, v: float, transmittance: float) -> bool:
+    _, _, square, b, a = _whiten(splat, u, v)
+    return (square < splat.reach * a) & (splat.depth * b >= NEAR_PLANE * a) & (transmittance >= OPAQUE)
+
+
+@maths
+def meet(splat: Splat, u: float, v: float, transmittance: float) -> Hit:
+    e0, e1, square, b, a = _whiten(splat, u, v)
+    met = meets(splat, u, v, transmittance)
     # A miss is moved to the centre, where every later term is finite, and given no α.
     e0, e1, square = e0 if met else ZERO, e1 if met else ZERO, square if met else ZERO
     b, a = b if met else ONE, a if met else ONE
@@ -238,7 +249,7 @@ def _inward(splat: Splat, hit: Hit, u: float, v: float) -> Vector:
 
 @maths
 def _half_chord_square(splat: Splat, hit: Hit) -> float:
-    """The square of half the range of z over which the ray sees α above 1/255."""
+    """The square of half the range of z over which the ray is within the Splat's reach."""
     return max(splat.reach - hit.power, ZERO) * hit.inverse_a / splat.precision
 
 

@@ -34,7 +34,7 @@ class Splat(NamedTuple):
     blue: float
     confidence: float
     reach: float
-    """2 ln(255·opacity): the squared Mahalanobis distance at which α falls to 1/255."""
+    """The squared Mahalanobis distance at which α falls to the least that is drawn."""
     precision: float
     """1/(thickness·depth²): the inverse variance along the centre ray."""
 

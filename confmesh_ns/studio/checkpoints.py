@@ -1,6 +1,6 @@
 """Finding, writing and reading checkpoints, which are in nerfstudio's layout."""
 
-import os
+import io
 import pickle
 import re
 from pathlib import Path
@@ -10,6 +10,7 @@ import torch
 from nerfstudio.engine.trainer import TrainerConfig
 
 from confmesh_ns.errors import InputError
+from confmesh_ns.files import whole_or_nothing
 
 FORMAT_VERSION = 1
 
@@ -33,13 +34,12 @@ def checkpoint_to_resume(config: TrainerConfig) -> Path | None:
 
 def write_checkpoint(folder: Path, state: dict[str, Any], *, keep_older: bool) -> None:
     """It is written beside the folder and moved in, because nerfstudio's loader trips on any partial file there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    path, partial = folder / f"step-{state['step']:09d}.ckpt", folder.with_name("checkpoint.partial")
-    with partial.open("wb") as file:
-        torch.save(state | {"format_version": FORMAT_VERSION}, file)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    path = folder / f"step-{state['step']:09d}.ckpt"
+    if not all(values.isfinite().all() for values in state["pipeline"].values() if isinstance(values, torch.Tensor)):
+        raise InputError(f"the model holds values that are not finite, so it was not saved. {folder} is unchanged.")
+    torch.save(state | {"format_version": FORMAT_VERSION}, content := io.BytesIO())  # torch would hide a full disk.
+    with whole_or_nothing(path, staging=folder.parent) as partial:
+        partial.write_bytes(content.getbuffer())
     if not keep_older:
         for other in set(folder.glob("step-*.ckpt")) - {path}:
             other.unlink()

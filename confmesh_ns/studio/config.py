@@ -6,8 +6,10 @@ these classes by module, so their names are fixed.
 
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
+import yaml
 from nerfstudio.configs.base_config import MachineConfig, ViewerConfig
 from nerfstudio.data.datamanagers.full_images_datamanager import FullImageDatamanagerConfig
 from nerfstudio.data.dataparsers.base_dataparser import DataParserConfig
@@ -18,6 +20,7 @@ from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from tyro.conf import Suppress
 
 from confmesh_ns.errors import exit_on_input_error
+from confmesh_ns.files import write_whole
 from confmesh_ns.settings import DensitySettings, LossSettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.flags import hide_inherited
 
@@ -33,6 +36,8 @@ class ConfmeshDataParserConfig(DataParserConfig):
     """Photos are shrunk until their longer side has at most this many pixels. By default it follows the device."""
     downscale_factor: Suppress[float] = 1.0
     """Set by `ns-render dataset`."""
+    poses: Suppress[Path | None] = None
+    """The file of poses that we found, if the photos came with none."""
     hold_out_every: int = 0
     """Keep every nth photo out of training, for ns-eval. With 0 all are trained on, and ns-eval scores every 8th."""
 
@@ -72,6 +77,8 @@ class ConfmeshModelConfig(SplatfactoModelConfig):
     """The time between one degree being switched on and the next."""
     half_size_until: float = 0.3
     """Until this time, train at half the width and height."""
+    least_alpha: float = 1 / 255
+    """In training, each Gaussian is cut off where its α falls to this."""
     steps: Suppress[int] = 1
     """The run's length, copied from the trainer."""
 
@@ -114,6 +121,8 @@ class ConfmeshTrainerConfig(TrainerConfig):
     machine: ConfmeshMachineConfig = field(default_factory=ConfmeshMachineConfig)
     max_num_iterations: int | None = None  # type: ignore[assignment]
     """The number of steps. The whole schedule scales with it. By default it follows the device and the photos."""
+    passes: int = 20
+    """That default, on a CPU, in steps per photo. Fewer than 60 photos count as 60."""
     means_lr_decay: float = 0.02
     """The share of the means' learning rate that is left at the end."""
     mixed_precision: Suppress[bool] = False
@@ -130,7 +139,15 @@ class ConfmeshTrainerConfig(TrainerConfig):
 
         with exit_on_input_error():
             plan_run(self)
-        super().save_config()
+            write_whole(self.get_base_dir() / "config.yml", yaml.dump(self).encode())
+
+    def get_base_dir(self) -> Path:
+        """nerfstudio's commands look for a run where it was trained. If it has moved, it is where their config is."""
+        trained_in = super().get_base_dir()
+        if trained_in.exists() or self.pipeline.model.steps == 1:
+            return trained_in
+        named = (Path(word.rpartition("--load-config=")[2]) for word in sys.argv if word.endswith("config.yml"))
+        return next((path.parent for path in named if path.is_file()), trained_in)
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.trainer import ConfmeshTrainer

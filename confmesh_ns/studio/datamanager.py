@@ -1,8 +1,5 @@
 """Serves undistorted photos, with cameras that match them from the start."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,19 +7,16 @@ from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.data.datamanagers.full_images_datamanager import FullImageDatamanager
 from nerfstudio.data.datasets.base_dataset import InputDataset
 
-from confmesh_ns.capture.pixels import load_photo
 from confmesh_ns.errors import exit_on_input_error
 from confmesh_ns.photo import Photo
-from confmesh_ns.progress import say, with_progress
+from confmesh_ns.progress import say
 from confmesh_ns.studio.config import ConfmeshDataManagerConfig
 
 
 class PhotoDataset(InputDataset):
-    @cached_property
+    @property
     def photos(self) -> list[Photo]:
-        shots = self.metadata["shots"]
-        with exit_on_input_error(), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            return list(with_progress(pool.map(load_photo, shots), "Loading photos", len(shots)))
+        return self.metadata["photos"]()
 
     def get_numpy_image(self, image_idx: int) -> np.ndarray:
         return self.photos[image_idx].pixels.numpy()

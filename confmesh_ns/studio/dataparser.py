@@ -9,12 +9,18 @@ import numpy as np
 import torch
 from nerfstudio.data.dataparsers.base_dataparser import DataParser, DataparserOutputs
 
-from confmesh_ns.capture import Capture, Frame, Shot, read_capture
+from confmesh_ns.capture import Shot, read_framed
+from confmesh_ns.capture.pixels import load_photo, read_each
+from confmesh_ns.capture.reading import require_enough
 from confmesh_ns.errors import InputError
+from confmesh_ns.photo import Photo
 from confmesh_ns.studio.cameras import to_nerfstudio
 from confmesh_ns.studio.config import ConfmeshDataParserConfig
 
 _MIN_IMAGE_SIZE = 16
+
+# A command reads its capture once, though it both plans and builds from it.
+_read = lru_cache(maxsize=1)(read_framed)
 
 
 class ConfmeshDataParser(DataParser):
@@ -22,19 +28,27 @@ class ConfmeshDataParser(DataParser):
 
     def __init__(self, config: ConfmeshDataParserConfig) -> None:
         super().__init__(config)
-        self.capture, self.frame = _read(config.data)
+        self.capture, self.frame = _read(config.data, config.poses)
+        self._loaded: dict[int, Photo | None] = {}
 
     def shots(self, split: str) -> list[Shot]:
-        every, shots = self.config.hold_out_every, self.capture.shots
+        return [self._for_training(index) for index in self._indices(split)]
+
+    def photos(self, split: str) -> list[tuple[Path, Photo]]:
+        """Those that can be decoded. Only loading shows which, so nerfstudio cannot be left to do it later."""
+        indices = self._indices(split)
+        if new := [index for index in indices if index not in self._loaded]:
+            self._loaded |= zip(new, read_each(load_photo, [self._for_training(k) for k in new], "Loading photos"))
+        return [(self.capture.shots[index].path, photo) for index in indices if (photo := self._loaded[index])]
+
+    def _indices(self, split: str) -> list[int]:
+        every, indices = self.config.hold_out_every, range(len(self.capture.shots))
         if every < 0 or every == 1:
             raise InputError(f"--hold-out-every must be 0 or at least 2, not {every}.")
-        if split != "train":
-            shots = shots[:: every or 8]
-        elif every:
-            shots = [shot for index, shot in enumerate(shots) if index % every]
-        return [self._for_training(shot) for shot in shots]
+        return [k for k in indices if not every or k % every] if split == "train" else list(indices[:: every or 8])
 
-    def _for_training(self, shot: Shot) -> Shot:
+    def _for_training(self, index: int) -> Shot:
+        shot = self.capture.shots[index]
         camera, limit = self.frame.camera_from_input(shot.camera), self.config.max_image_size
         assert limit is not None
         camera = camera.shrunk(max(max(camera.width, camera.height) / max(limit, 1), 1) * self.config.downscale_factor)
@@ -43,25 +57,23 @@ class ConfmeshDataParser(DataParser):
         return replace(shot, camera=camera)
 
     def _generate_dataparser_outputs(self, split: str = "train", **kwargs: Any) -> DataparserOutputs:
-        shots, frame = self.shots(split), self.frame
+        named, frame = self.photos(split) or self.photos("train")[:1], self.frame
+        if split == "train":
+            require_enough(len(named) + bool(self.config.hold_out_every), self.config.data)
+        photos = [photo for _, photo in named]
         return DataparserOutputs(
-            image_filenames=[shot.path for shot in shots],
-            cameras=to_nerfstudio([shot.camera for shot in shots]),
+            image_filenames=[path for path, _ in named],
+            cameras=to_nerfstudio([photo.camera for photo in photos]),
             dataparser_transform=torch.from_numpy(
                 np.column_stack([frame.rotation, -frame.rotation @ frame.origin])
             ).float(),
             dataparser_scale=frame.scale,
             metadata={
-                "shots": shots,
+                "photos": lambda: photos,  # nerfstudio makes deep copies of this, and leaves a function alone.
+                "data": self.config.data,
                 "frame": frame,
+                "gps_origin": self.capture.gps_origin,
                 "points3D_xyz": torch.from_numpy(frame.from_input(self.capture.points)).float(),
                 "points3D_rgb": torch.from_numpy(self.capture.colours),
             },
         )
-
-
-@lru_cache(maxsize=1)
-def _read(path: Path) -> tuple[Capture, Frame]:
-    """A command reads its capture once, though it both plans and builds from it."""
-    capture = read_capture(path)
-    return capture, Frame.around(capture)

@@ -8,6 +8,9 @@ from confmesh_ns.camera import Camera
 from confmesh_ns.losses.variance import variance_images
 from confmesh_ns.render import Rendering
 
+_FAR = 1000.0
+"""The depth of a view with nothing in it, which the viewer then draws behind all else."""
+
 
 def display_images(rendering: Rendering, camera: Camera, background: Tensor) -> dict[str, Tensor]:
     depth, colour = rendering.depth, rendering.over(background)
@@ -17,7 +20,7 @@ def display_images(rendering: Rendering, camera: Camera, background: Tensor) -> 
     to_world = torch.from_numpy(camera.rotation.T).to(colour)
     images = {
         "rgb": colour.clamp(0, 1),
-        "depth": depth.where(depth > 0, depth.max().clamp(min=1)),
+        "depth": depth.where(depth > 0, depth.max() if depth.any() else _FAR),
         "normal": (torch.tensordot(to_world, F.normalize(rendering.normal, dim=0), dims=1) / 2 + 0.5).clamp(0, 1),
         "confidence": rendering.mean_confidence(),
         "colour_variance": colour_variance,

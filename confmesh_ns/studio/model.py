@@ -1,7 +1,8 @@
 """The method as a nerfstudio model: seed, render, losses, density control."""
 
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,19 +13,22 @@ from nerfstudio.models.splatfacto import SH2RGB, SplatfactoModel
 from torch import Tensor, nn
 
 from confmesh_ns.camera import Camera
+from confmesh_ns.density.imported import imported_seeds
 from confmesh_ns.density.seeds import first_gaussians, round_seeds
 from confmesh_ns.density.strategy import ConfidenceStrategy
 from confmesh_ns.devices import choose_device
 from confmesh_ns.errors import exit_on_input_error
 from confmesh_ns.gaussians import TRAINED, Gaussians
 from confmesh_ns.losses import Objective
+from confmesh_ns.meshing.mask import Mask
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
 from confmesh_ns.studio.cameras import from_nerfstudio
 from confmesh_ns.studio.config import ConfmeshModelConfig
 from confmesh_ns.studio.images import display_images
 from confmesh_ns.studio.metrics import image_metrics
-from confmesh_ns.studio.survey import Survey
+from confmesh_ns.studio.panel import MeshPanel
+from confmesh_ns.survey import Survey
 
 
 @contextmanager
@@ -46,7 +50,10 @@ class ConfmeshModel(SplatfactoModel):
         with exit_on_input_error():
             choose_device(torch.device(self.kwargs["device"]).type)
         metadata = self.kwargs["metadata"]
-        self.survey = Survey([shot.camera for shot in metadata["shots"]], metadata["frame"])
+        self.photos: Callable[[], list[Photo]] = metadata["photos"]
+        self.survey = Survey([photo.camera for photo in self.photos()], metadata["frame"], metadata["gps_origin"])
+        self.masks = [Mask.of(photo) for photo in self.photos()]
+        self.mesh_panel, self.hidden_in_viewer = MeshPanel(), False
         none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)
         self.gauss_params = nn.ParameterDict({name: getattr(none, name) for name in TRAINED})
         self.objective = Objective(self.config.losses, self.num_train_data)
@@ -62,7 +69,16 @@ class ConfmeshModel(SplatfactoModel):
         config = self.config
         points, colours = (values.to(self.device) for values in self.seed_points or ())
         assert config.density.budget is not None
-        seeds = first_gaussians(photos, points, colours / 255, config.seeds, config.density.budget, config.sh_degree)
+        if splat := config.seeds.splat:
+            from confmesh_ns.capture.splats import read_splats
+
+            data = self.kwargs["metadata"]["data"]
+            seeds = read_splats(splat, config.seeds.splat_transform, data, self.survey.frame, config.sh_degree)
+            seeds = imported_seeds(seeds.to(self.device), photos, config.density.budget)
+        else:
+            seeds = first_gaussians(
+                photos, points, colours / 255, config.seeds, config.density.budget, config.sh_degree
+            )
         for name in TRAINED:
             self.gauss_params[name].data = getattr(seeds, name).contiguous()
         self.strategy_state = self.strategy.initialize_state(seeds.means)
@@ -84,7 +100,9 @@ class ConfmeshModel(SplatfactoModel):
             view = view.shrunk(2)
         sh_degree = int(min(self.progress / max(self.config.sh_degree_every, 1e-9), 3))
         geometry = self.objective.needs_geometry(self.progress)
-        rendering = render(self.gaussians, view, geometry=geometry, sh_degree=sh_degree)
+        rendering = render(
+            self.gaussians, view, geometry=geometry, sh_degree=sh_degree, least_alpha=self.config.least_alpha
+        )
         self.probe = rendering.probe
         self.strategy.step_pre_backward(self.gauss_params)
         return {"rendering": rendering, "camera": view}
@@ -112,7 +130,9 @@ class ConfmeshModel(SplatfactoModel):
         with exit_on_input_error():
             view: Camera = from_nerfstudio(camera)
         gaussians, background = self.gaussians, self.objective.background(view, self.device)
-        if obb_box is not None:
+        if self.hidden_in_viewer and threading.current_thread() is not threading.main_thread():
+            gaussians, background = gaussians.select(torch.arange(0)), torch.full_like(background, 0.15)
+        elif obb_box is not None:
             gaussians = gaussians.select(obb_box.within(gaussians.means).view(-1))
             background = self.background_color.to(self.device)[:, None, None]
         return display_images(render(gaussians, view), view, background)
@@ -153,8 +173,12 @@ class ConfmeshModel(SplatfactoModel):
     # Checkpoints.
 
     def get_extra_state(self) -> dict[str, Any]:
-        filter_sizes = self.gaussians.filter_sizes
-        return {"survey": self.survey.to_state(), "strategy": self.strategy_state, "filter_sizes": filter_sizes}
+        return {
+            "survey": self.survey.to_state(),
+            "strategy": self.strategy_state,
+            "filter_sizes": self.gaussians.filter_sizes,
+            "masks": [mask and mask.packed for mask in self.masks],
+        }
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         with exit_on_input_error():
@@ -173,10 +197,3 @@ class ConfmeshModel(SplatfactoModel):
 
     def update_to_step(self, step: int) -> None:
         self.step = step
-
-
-def saved_scene(pipeline_state: dict[str, Any]) -> tuple[Gaussians, Survey]:
-    """Reads what the model put in a checkpoint, without building one."""
-    extra = pipeline_state["_model._extra_state"]
-    trained = {name: pipeline_state[f"_model.gauss_params.{name}"] for name in TRAINED}
-    return Gaussians(**trained, filter_sizes=extra["filter_sizes"]), Survey.from_state(extra["survey"])

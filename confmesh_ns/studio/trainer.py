@@ -13,12 +13,16 @@ from confmesh_ns.kernels.memory import keep_freed_memory
 from confmesh_ns.progress import say
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume, read_checkpoint, write_checkpoint
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
+from confmesh_ns.studio.guard import GuardedOptimizers
 
 _PAPER_STEPS = 30_000
 
 
 class ConfmeshTrainer(Trainer):
     config: ConfmeshTrainerConfig
+    optimizers: GuardedOptimizers
+    gives_hints = True
+    """Say which of nerfstudio's commands to run next."""
 
     def __init__(self, config: ConfmeshTrainerConfig, local_rank: int = 0, world_size: int = 1) -> None:
         super().__init__(config, local_rank, world_size)
@@ -37,7 +41,7 @@ class ConfmeshTrainer(Trainer):
         """The Gaussians must exist by now: optimisers hold on to them, and the viewer is about to draw them."""
         if checkpoint_to_resume(self.config) is None:
             self.pipeline.model.seed(self.pipeline.datamanager.train_photos)
-        return super().setup_optimizers()
+        return GuardedOptimizers(self.config.optimizers.copy(), self.pipeline.get_param_groups())
 
     def train(self) -> None:
         if self._start_step >= self.steps:
@@ -46,7 +50,8 @@ class ConfmeshTrainer(Trainer):
         self.config = copy.copy(self.config)
         self.config.max_num_iterations = self.steps - self._start_step
         self._usual_handler = signal.signal(signal.SIGINT, self._stop_after_this_step)
-        super().train()
+        with exit_on_input_error():
+            super().train()
 
     def train_iteration(self, step: int) -> Any:
         factors = {"means": self.config.means_lr_decay ** (step / self.steps), "confidences": _PAPER_STEPS / self.steps}
@@ -85,7 +90,10 @@ class ConfmeshTrainer(Trainer):
         signal.signal(signal.SIGINT, self._usual_handler)
         if self._interrupted:
             self.save_checkpoint(self.step)
-            say(f"Stopped. To go on, repeat the command with --load-dir {self.checkpoint_dir}")
+            say("Stopped. To go on, repeat the command" + self.gives_hints * f" with --load-dir {self.checkpoint_dir}")
             raise SystemExit(130)
         super()._after_train()
-        say(f"For the mesh: ns-export confmesh-mesh --load-config {self.base_dir / 'config.yml'} --output-dir mesh")
+        if skipped := int(self.optimizers.skipped):
+            say(f"Skipped {skipped:,} of the steps, whose gradients were not finite.")
+        if self.gives_hints:
+            say(f"For the mesh: ns-export confmesh-mesh --load-config {self.base_dir / 'config.yml'} --output-dir mesh")

@@ -5,8 +5,8 @@ import torch
 from confmesh_ns.demo.scene import orbit
 from confmesh_ns.density.seeds import disc_seeds
 from confmesh_ns.errors import InputError
+from confmesh_ns.export.ply import read_ply, write_ply
 from confmesh_ns.meshing import extract_mesh
-from confmesh_ns.meshing.ply import read_ply, write_ply
 from confmesh_ns.settings import MeshSettings
 
 CAMERAS = orbit(12, 120)

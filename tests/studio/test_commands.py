@@ -15,9 +15,9 @@ import trimesh
 from PIL import Image
 
 from confmesh_ns.demo.accuracy import measure
-from confmesh_ns.meshing.ply import read_ply
+from confmesh_ns.export.ply import read_ply
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
-from confmesh_ns.studio.model import saved_scene
+from confmesh_ns.studio.runs import saved_scene
 from tests.studio.conftest import CAMERAS, PLACEMENT, STEPS, TRAIN, command_line, run
 
 

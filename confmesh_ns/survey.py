@@ -14,6 +14,7 @@ from confmesh_ns.errors import InputError
 class Survey:
     cameras: list[Camera]
     frame: Frame
+    gps_origin: tuple[float, float, float] | None = None
 
     def to_state(self) -> dict[str, Any]:
         """Only lists and numbers, which `torch.load` accepts with `weights_only`."""
@@ -21,14 +22,16 @@ class Survey:
         def plain(item: Camera | Frame) -> dict[str, Any]:
             return {name: np.asarray(value).tolist() for name, value in asdict(item).items()}
 
-        return {"cameras": [plain(camera) for camera in self.cameras], "frame": plain(self.frame)}
+        cameras = [plain(camera) for camera in self.cameras]
+        return {"cameras": cameras, "frame": plain(self.frame), "gps_origin": self.gps_origin}
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> "Survey":
         def arrays(item: dict[str, Any]) -> dict[str, Any]:
             return {name: np.array(value) if isinstance(value, list) else value for name, value in item.items()}
 
-        return Survey([Camera(**arrays(camera)) for camera in state["cameras"]], Frame(**arrays(state["frame"])))
+        cameras = [Camera(**arrays(camera)) for camera in state["cameras"]]
+        return Survey(cameras, Frame(**arrays(state["frame"])), state.get("gps_origin"))
 
     def require_same_poses(self, trained: "Survey") -> None:
         """Gaussians mean nothing in another capture's frame."""

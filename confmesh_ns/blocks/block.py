@@ -1,0 +1,125 @@
+"""What a worker does with one block. Each step keeps its result in the block's folder, and is never done twice.
+
+A block is trained on the whole of its photos, so what they show outside its cell has Gaussians of its own and makes no
+false surface inside. Then blocks share their pivots. Neighbours triangulate the same points along their border, each
+keeps the tetrahedra in its own cell, and so their faces meet edge to edge.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from confmesh_ns.blocks.partition import Cell
+from confmesh_ns.blocks.piece import Piece
+from confmesh_ns.export.contraction import Contraction
+from confmesh_ns.export.source import TrainedScene, crop_box
+from confmesh_ns.files import fingerprint, whole_or_nothing
+from confmesh_ns.meshing import Mesh
+from confmesh_ns.meshing.delaunay import triangulate
+from confmesh_ns.settings import ExportSettings, TrainingSettings
+from confmesh_ns.survey import Survey
+
+_ENDLESS = 1e30
+
+
+@dataclass
+class Block:
+    number: int
+    cell: Cell
+    folder: Path
+    data: Path
+    training: TrainingSettings
+    settings: ExportSettings
+    gain: np.ndarray | float = 1.0
+    """Takes its colours to the exposure that all blocks share."""
+
+    @property
+    def capture_file(self) -> Path:
+        return self.folder / "capture.npz"
+
+    @property
+    def pivots_file(self) -> Path:
+        return self.folder / f"pivots-{self.settings.rule or 'own'}.npz"
+
+    def piece_file(self, faces: int) -> Path:
+        return self.folder / f"piece-{fingerprint([], self.settings, faces)}.npz"
+
+    def progress(self) -> float:
+        """Read from the shared folder, so that it holds across machines and restarts."""
+        return 1 if self.pivots_file.exists() else 0.95 * len(list(self.folder.glob("progress/*"))) / 50
+
+    @cached_property
+    def scene(self) -> TrainedScene:
+        from confmesh_ns.studio.runs import open_run
+
+        return open_run(next(self.folder.glob("confmesh*/run/config.yml")), self.data).as_asked(self.settings)
+
+    @property
+    def survey(self) -> Survey:
+        return self.scene.survey
+
+    def train(self) -> None:
+        """Ends by saving the pivots in the cell, and each photo's exposure."""
+        from confmesh_ns.studio.unattended import configure, train_or_resume
+
+        config = configure(self.data, self.folder.parent, self.training)
+        config.experiment_name, config.timestamp = self.folder.name, "run"
+        config.pipeline.datamanager.dataparser.poses = self.capture_file
+        padded = self.cell.padded()
+        config.pipeline.model.density.region = tuple(np.clip([*padded.low, *padded.high], -_ENDLESS, _ENDLESS).tolist())
+        (marks := self.folder / "progress").mkdir(exist_ok=True)
+        train_or_resume(config, lambda done: (marks / str(int(49 * done))).touch())
+
+        pivots, empty = (values.numpy(force=True) for values in self.scene.mesher.pivots())
+        own, appearance = self.cell.holds(pivots), self.scene.objective.appearance
+        assert appearance
+        exposures = (appearance.exposures - appearance.exposures.mean(dim=0)).numpy(force=True)
+        poses = np.array([[*camera.rotation.flat, *camera.translation] for camera in self.survey.cameras])
+        with whole_or_nothing(self.pivots_file) as partial:
+            np.savez(partial, pivots=pivots[own], empty=empty[own], exposures=exposures, poses=poses)
+
+    def cut_piece(self, neighbours: Sequence["Block"], space: Contraction, faces: int, tile: Path | None) -> None:
+        """Saves its part of the mesh with at most `faces`, and a finer one as `tile`. `neighbours` includes itself."""
+        piece = self._whole_piece(neighbours)
+        if piece:
+            piece = piece.tidied(self.settings)
+        if piece and tile:
+            from confmesh_ns.export.run import save
+
+            piece = piece.decimated(self.settings.face_limit, space)
+            save(piece.mesh, self, self.settings, tile)
+        Piece.save(piece and piece.decimated(faces, space), self.piece_file(faces))
+
+    def colours(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        return np.clip(self.scene.colours(points, normals) * self.gain, 0, 1).astype(np.float32)
+
+    def _whole_piece(self, neighbours: Sequence["Block"]) -> Piece | None:
+        pivots, empty, names = map(np.concatenate, zip(*(other._pivots_in(self.cell.padded()) for other in neighbours)))
+        if len(pivots) < 5:
+            return None
+        tetrahedra = triangulate(torch.from_numpy(pivots)).numpy()
+        own = self.cell.holds(pivots[tetrahedra].mean(axis=1, dtype=float))
+        on_border = np.zeros(len(pivots), bool)
+        on_border[tetrahedra[~own]] = True
+
+        mesher = self.scene.mesher
+        device = mesher.gaussians.means.device
+        contour = mesher.seen_contour(*(torch.from_numpy(a).to(device) for a in (pivots, empty, tetrahedra[own])))
+        if box := crop_box(self.settings):
+            contour = contour.within(box)
+        if not len(contour.faces):
+            return None
+        mesh: Mesh = mesher.painted(contour.vertices, contour.faces)
+        edges = contour.edges.numpy(force=True)
+        colours = np.clip(mesh.colours * self.gain, 0, 255).round().astype(np.uint8)
+        return Piece(replace(mesh, colours=colours), np.where(on_border[edges].all(axis=1)[:, None], names[edges], -1))
+
+    def _pivots_in(self, cell: Cell) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their positions, whether they are empty, and numbers that name them in every block."""
+        with np.load(self.pivots_file) as saved:
+            chosen = np.flatnonzero(cell.holds(saved["pivots"]))
+            return saved["pivots"][chosen], saved["empty"][chosen], self.number << 32 | chosen

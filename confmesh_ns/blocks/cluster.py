@@ -1,0 +1,89 @@
+"""Running blocks' steps on Ray, which places them, and starts them again if a worker dies."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from confmesh_ns.errors import InputError
+from confmesh_ns.progress import progress_bar, say
+
+_RETRIES = 5
+_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+"""Ray reads these on import. Despite its name, the second keeps an instance on loopback on any system."""
+
+
+@contextmanager
+def connect(address: str | None, blocks: int, block_bytes: int) -> Iterator["Cluster"]:
+    """To the cluster at `address`, or to a new instance on this machine."""
+    os.environ.update({} if address else _PRIVATE)
+    import ray
+
+    options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+    if not address:
+        options |= {"include_dashboard": False, "object_store_memory": 1 << 29}
+    try:
+        ray.init(address or "local", **options)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"no Ray cluster answers at {address or 'this machine'}: {error}") from error
+    try:
+        yield Cluster(blocks, block_bytes)
+    finally:
+        ray.shutdown()
+
+
+class Cluster:
+    def __init__(self, blocks: int, block_bytes: int) -> None:
+        import ray
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        if not nodes:
+            raise InputError("the Ray cluster has no node with a CPU to work on.")
+        gpus = sum(node.get("GPU", 0) for node in nodes)
+        if gpus:
+            cores = min(node["CPU"] // node["GPU"] for node in nodes if node.get("GPU"))
+            self.share = {"num_gpus": 1, "num_cpus": max(cores, 1)}
+        else:
+            # Never more than a node has, or Ray would wait for ever. The block's own check then names the cause.
+            memory = min(block_bytes, *(node["memory"] for node in nodes))
+            at_once = min(blocks, sum(node["memory"] // memory for node in nodes))
+            cores = min(sum(node["CPU"] for node in nodes) // at_once, *(node["CPU"] for node in nodes))
+            self.share = {"num_cpus": max(cores, 1), "memory": int(memory)}
+        say(f"Ray has {len(nodes)} nodes and {gpus:.0f} GPUs. Each block gets {self.share['num_cpus']:.0f} cores.")
+
+    def run(
+        self, description: str, calls: Sequence[tuple[Any, ...]], progress: Callable[[], float] | None = None
+    ) -> list[Any]:
+        """Each call is a method of Block, a block, and any further arguments. `progress` says what share is done."""
+        import ray
+
+        task = ray.remote(max_retries=_RETRIES, **self.share)(_work)
+        results = waiting = [task.remote(int(self.share["num_cpus"]), *call) for call in calls]
+        with progress_bar(description, 1) as report:
+            while waiting:
+                done, waiting = ray.wait(waiting, timeout=1)
+                try:
+                    ray.get(done)
+                except ray.exceptions.RayTaskError as error:
+                    raise error.cause if isinstance(error.cause, InputError) else error from None
+                except ray.exceptions.RayError as error:
+                    cause = " ".join(str(error).split())[:200]
+                    raise InputError(f"a block's workers kept dying ({cause}). Repeat the command to go on.") from error
+                report(progress() if progress else 1 - len(waiting) / len(results))
+        return list(ray.get(results))
+
+
+def _work(cores: int, step: Callable[..., Any], block: Any, *arguments: Any) -> Any:
+    import numba
+    import torch
+
+    torch.set_num_threads(cores)
+    numba.set_num_threads(min(cores, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    if not Path(block.capture_file).exists():
+        raise InputError(f"a worker cannot see {block.folder}. The work folder and the photos must be on every node.")
+    try:
+        return step(block, *arguments)
+    except (InputError, SystemExit) as error:  # Ray would take an exit for a death, and try again.
+        raise InputError(f"block {block.number}: {str(error).removeprefix('confmesh: ')}") from None

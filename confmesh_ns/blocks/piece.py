@@ -1,0 +1,58 @@
+"""One block's part of the mesh, and welding the parts together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from confmesh_ns.export.contraction import Contraction
+from confmesh_ns.export.decimate import decimated
+from confmesh_ns.export.tidy import tidy_faces
+from confmesh_ns.files import whole_or_nothing
+from confmesh_ns.meshing import Mesh
+from confmesh_ns.meshing.mesh import renumber
+from confmesh_ns.settings import ExportSettings
+
+_PARTS = "vertices", "faces", "normals", "colours", "confidences"
+
+
+@dataclass(frozen=True)
+class Piece:
+    mesh: Mesh
+    seam: np.ndarray
+    """[V, 2]: for a vertex that another piece may share, the names of the pivots that it lies between. Otherwise −1."""
+
+    def tidied(self, settings: ExportSettings) -> "Piece | None":
+        used, faces = renumber(tidy_faces(self.mesh, settings, anchored=self.seam[:, 0] >= 0), len(self.seam))
+        return Piece(self.mesh.rebuilt(used, faces), self.seam[used]) if len(faces) else None
+
+    def decimated(self, faces: int, space: Contraction) -> "Piece":
+        mesh, nearest = decimated(self.mesh, faces, space, pinned=np.flatnonzero(self.seam[:, 0] >= 0))
+        unmoved = (mesh.vertices == self.mesh.vertices[nearest]).all(axis=1, keepdims=True)
+        return Piece(mesh, np.where(unmoved, self.seam[nearest], -1))
+
+    @staticmethod
+    def save(piece: "Piece | None", path: Path) -> None:
+        arrays = {"seam": piece.seam} | {name: getattr(piece.mesh, name) for name in _PARTS} if piece else {}
+        with whole_or_nothing(path) as partial:
+            np.savez(partial, **arrays)  # type: ignore[arg-type]
+
+    @staticmethod
+    def load(path: Path) -> "Piece | None":
+        with np.load(path) as saved:
+            return Piece(Mesh(*(saved[name] for name in _PARTS)), saved["seam"]) if saved else None
+
+
+def weld(pieces: Sequence[Piece]) -> Mesh:
+    """Vertices between the same two pivots become one."""
+    starts = np.cumsum([0, *(len(piece.seam) for piece in pieces)])
+    meshes = [replace(piece.mesh, faces=piece.mesh.faces + start) for piece, start in zip(pieces, starts)]
+    mesh = Mesh(*(np.concatenate([getattr(mesh, name) for mesh in meshes]) for name in _PARTS))
+    seam = np.concatenate([piece.seam for piece in pieces])
+    shared, merged = np.flatnonzero(seam[:, 0] >= 0), np.arange(len(seam))
+    _, first, groups = np.unique(seam[shared], axis=0, return_index=True, return_inverse=True)
+    merged[shared] = shared[first][groups.ravel()]
+    faces = merged[mesh.faces]
+    mesh = mesh.with_faces(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+    return mesh.moved_to(mesh.vertices)

@@ -1,0 +1,109 @@
+"""`confmesh reconstruct --blocks`."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from confmesh_ns.blocks.block import Block
+from confmesh_ns.blocks.cluster import Cluster, connect
+from confmesh_ns.blocks.exposure import block_gains
+from confmesh_ns.blocks.partition import partition
+from confmesh_ns.blocks.piece import Piece, weld
+from confmesh_ns.capture.saved import save_capture
+from confmesh_ns.errors import InputError
+from confmesh_ns.export.contraction import Contraction
+from confmesh_ns.export.run import export
+from confmesh_ns.files import make_folder
+from confmesh_ns.limits import training_bytes
+from confmesh_ns.meshing import Mesh
+from confmesh_ns.progress import say
+from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
+from confmesh_ns.sizing import gaussian_budget, image_size
+from confmesh_ns.studio.plan import locate_data
+from confmesh_ns.studio.unattended import configure, name_after_input, only_one_at_work
+from confmesh_ns.survey import Survey
+
+_PHOTOS_PER_BLOCK = 100
+"""Before the overlap, which about doubles them."""
+_WORKER_BYTES = 1_200_000_000
+_HEADROOM = 3
+"""Pieces keep this many times their share of the faces, so that the last decimation can favour where detail is."""
+
+
+def reconstruct_in_blocks(
+    data: Path, output: Path, work_dir: Path, training: TrainingSettings, settings: ExportSettings, split: BlockSettings
+) -> None:
+    config = configure(data, work_dir, training)
+    parser = locate_data(config)
+    capture, frame, data = parser.capture, parser.frame, parser.config.data
+    count = split.blocks if isinstance(split.blocks, int) else math.ceil(len(capture.shots) / _PHOTOS_PER_BLOCK)
+    name_after_input(config, [], training, count)
+    folder = config.output_dir / str(config.experiment_name) / "blocks" / config.timestamp
+    cameras = [frame.camera_from_input(shot.camera) for shot in capture.shots]
+    points, cpu = frame.from_input(capture.points), torch.device("cpu")
+    size = training.max_image_size or image_size(cpu)
+    cameras = [camera.shrunk(max(camera.width / size, camera.height / size, 1)) for camera in cameras]
+
+    cells, blocks, largest = partition(cameras, points, count), [], 0
+    make_folder(output.parent)
+    with only_one_at_work(folder):
+        for number, (cell, photos) in enumerate(cells):
+            blocks.append(block := Block(number, cell, folder / f"block_{number:03d}", data, training, settings))
+            own, near = [cameras[k] for k in photos], cell.padded().holds(points)
+            part = replace(
+                capture,
+                shots=[capture.shots[k] for k in photos],
+                points=capture.points[near],
+                colours=capture.colours[near],
+            )
+            save_capture(block.capture_file, data, part, frame)
+            largest = max(largest, training_bytes(own, training.budget or gaussian_budget(cpu, own, "budget")))
+        sizes = [len(photos) for _, photos in cells]
+        say(f"{count} blocks of {min(sizes)} to {max(sizes)} photos, in {folder}")
+        with connect(split.ray_address, count, _WORKER_BYTES + largest) as cluster:
+            untrained = [(Block.train, block) for block in blocks if not block.pivots_file.exists()]
+            cluster.run("Training blocks", untrained, lambda: sum(block.progress() for block in blocks) / count)
+            source = _Blocks(
+                cluster, _evened(blocks), Survey(cameras, frame, capture.gps_origin), output if split.tiles else None
+            )
+            export(source, settings, output)
+
+
+def _evened(blocks: list[Block]) -> list[Block]:
+    poses, exposures = ([np.load(block.pivots_file)[name] for block in blocks] for name in ("poses", "exposures"))
+    return [replace(block, gain=gain) for block, gain in zip(blocks, block_gains(poses, exposures))]
+
+
+@dataclass
+class _Blocks:
+    """A source to export from, whose Gaussians and photos stay with the workers."""
+
+    cluster: Cluster
+    blocks: list[Block]
+    survey: Survey
+    tiles_beside: Path | None
+
+    def mesh(self, settings: ExportSettings) -> Mesh:
+        faces = min(max(_HEADROOM * settings.face_limit // len(self.blocks), 1000), settings.face_limit)
+        space, calls, output = Contraction.around(self.survey.cameras), [], self.tiles_beside
+        for block in self.blocks:
+            tile = output and output.with_name(f"{output.stem}_tiles") / f"{block.folder.name}{output.suffix}"
+            if tile or not block.piece_file(faces).exists():
+                neighbours = [other for other in self.blocks if other.cell.touches(block.cell.padded())]
+                calls.append((Block.cut_piece, block, neighbours, space, faces, tile))
+        self.cluster.run("Meshing blocks", calls)
+        pieces = [piece for block in self.blocks if (piece := Piece.load(block.piece_file(faces)))]
+        if not pieces:
+            raise InputError("nothing to mesh: no block has a surface that is seen, confident and in the crop box.")
+        return weld(pieces)
+
+    def colours(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        parts = [(block, own) for block in self.blocks if len(own := np.flatnonzero(block.cell.holds(points)))]
+        calls = [(Block.colours, block, points[own], normals[own]) for block, own in parts]
+        colours = np.zeros_like(points)
+        for (_, own), found in zip(parts, self.cluster.run("Baking the texture", calls)):
+            colours[own] = found
+        return colours

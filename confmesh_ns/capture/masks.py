@@ -1,0 +1,46 @@
+"""Mask files. A photo says nothing where its mask is black."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from confmesh_ns.capture.images import list_images, open_image, orientation, same_shape, turned
+from confmesh_ns.errors import InputError
+from confmesh_ns.progress import say
+
+
+def find_masks(folder: Path, photos: Sequence[Path]) -> list[Path | None]:
+    """Each photo's, from `folder`/masks. That of images/a/b.jpg is masks/a/b.png or masks/a/b.jpg.png."""
+    masks = folder / "masks"
+    by_name = {path.relative_to(masks).with_suffix("").as_posix().lower(): path for path in list_images(masks)}
+    if not by_name:
+        return [None] * len(photos)
+    names = [Path(os.path.relpath(path, folder)).as_posix().lower().removeprefix("images/") for path in photos]
+    found = [by_name.get(name) or by_name.get(name.rpartition(".")[0]) for name in names]
+    if not any(found):
+        raise InputError(
+            f"no file in {masks} is named after a photo, as {Path(names[0]).with_suffix('.png')} would be."
+        )
+    say(f"Using masks for {sum(mask is not None for mask in found)} of {len(photos)} photos.")
+    return found
+
+
+def load_mask(path: Path, size: tuple[int, int], photo_turn: int, *, upright: bool) -> np.ndarray:
+    """True where the photo counts. A mask is turned as its photo is used, unless its shape shows otherwise."""
+    try:
+        with open_image(path) as image:
+            turn = orientation(image) if upright else 1
+            alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else np.zeros(1)
+            values = alpha if np.ptp(alpha) else np.asarray(image.convert("I" if image.mode[0] == "I" else "L"))
+    except InputError as error:  # Unlike a photo it is not skipped, or all that it hides would come back.
+        raise InputError(f"the mask {error}") from error
+    # Masks come as 0 and 1 as well as 0 and 255, and JPEG blurs them.
+    mask = turned(Image.fromarray(np.uint8(255) * (values > values.max() / 2)), turn)
+    if not same_shape(mask.size, size):
+        mask = turned(mask, photo_turn, back=not upright)
+    if not same_shape(mask.size, size):
+        raise InputError(f"the mask {path} is {mask.width}×{mask.height}, which is not its photo's shape.")
+    return np.asarray(mask.resize(size, Image.Resampling.BOX)) > 127

@@ -1,0 +1,111 @@
+"""Each file format: the frame that it is written in, and its writer."""
+
+import io
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from confmesh_ns.capture.frame import Frame, upward
+from confmesh_ns.export.ply import write_ply
+from confmesh_ns.files import write_whole
+from confmesh_ns.meshing import Mesh
+from confmesh_ns.survey import Survey
+
+if TYPE_CHECKING:
+    import trimesh
+
+_Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+_LEVEL = np.cos(np.radians(8))
+_DISTANT = 1000
+"""In scene sizes. Further from the origin, float32 would round the detail away."""
+_QUALITY = 92
+
+
+def write_mesh(mesh: Mesh, survey: Survey, path: Path) -> Mesh:
+    """Takes a mesh in the trained frame, and returns it as written. `path`.json records the way back to the input."""
+    kind, frame = path.suffix.lower()[1:], survey.frame
+    placement = _placement(kind, survey)
+    vertices = placement.from_input(frame.to_input(mesh.vertices))
+    mesh = replace(mesh, vertices=vertices, normals=mesh.normals @ frame.rotation @ placement.rotation.T)
+    to_input = np.vstack([np.column_stack([placement.rotation.T, placement.origin]), [0, 0, 0, 1]])
+    record: dict[str, Any] = {"to_input": to_input.tolist()}
+    if survey.gps_origin:
+        record["gps_origin"] = dict(zip(("latitude", "longitude", "altitude"), survey.gps_origin))
+    write_whole(path.with_name(f"{path.name}.json"), json.dumps(record, indent=1).encode())
+    {"ply": write_ply, "glb": _write_glb, "obj": _write_obj, "stl": _write_stl}[kind](mesh, path)
+    return mesh
+
+
+def _placement(kind: str, survey: Survey) -> Frame:
+    """From the input's frame to the file's. GLB and STL hold only float32, and GLB has y up."""
+    frame, rotation = survey.frame, np.eye(3)
+    distant = kind in ("glb", "stl") and abs(frame.origin).max() * frame.scale > _DISTANT
+    if kind == "glb":
+        up = upward(survey.cameras) @ frame.rotation
+        # Poses that are within a few degrees of z up were levelled by better means than our guess.
+        up = (0, 0, 1) if survey.gps_origin or up[2] > _LEVEL else up
+        rotation = _Y_UP @ Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
+    return Frame(rotation, frame.origin.round() if distant else np.zeros(3), 1)
+
+
+def _as_trimesh(mesh: Mesh, material: Any = None) -> "trimesh.Trimesh":
+    import trimesh
+
+    result = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_normals=mesh.normals, process=False)
+    if mesh.texture:
+        result.visual = trimesh.visual.TextureVisuals(mesh.texture.coordinates * (1, -1) + (0, 1), material)
+    return result
+
+
+def _jpeg(mesh: Mesh) -> bytes:
+    assert mesh.texture
+    Image.fromarray(mesh.texture.pixels).save(file := io.BytesIO(), "JPEG", quality=_QUALITY, subsampling=0)
+    return file.getvalue()
+
+
+def unlit(tree: dict[str, Any]) -> None:
+    """Edits a glTF tree. The photos' light is in the colours already, so viewers should add none."""
+    tree["extensionsUsed"] = ["KHR_materials_unlit"]
+    for material in tree.setdefault("materials", [{}]):
+        material |= {"extensions": {"KHR_materials_unlit": {}}, "doubleSided": True}
+    for mesh in tree["meshes"]:
+        mesh["primitives"][0]["material"] = 0
+
+
+def _write_glb(mesh: Mesh, path: Path) -> None:
+    write_whole(path, textured_glb(mesh))
+
+
+def textured_glb(mesh: Mesh) -> bytes:
+    from trimesh.exchange.gltf import export_glb
+    from trimesh.visual.material import PBRMaterial
+
+    assert mesh.texture
+    image: Any = Image.fromarray(mesh.texture.pixels)
+    image.format, image.encoderinfo = "JPEG", {"quality": _QUALITY, "subsampling": 0}  # trimesh saves it by these.
+    material = PBRMaterial(baseColorTexture=image, metallicFactor=0, roughnessFactor=1)
+    return export_glb(_as_trimesh(mesh, material), include_normals=True, tree_postprocessor=unlit)
+
+
+def _write_obj(mesh: Mesh, path: Path) -> None:
+    from trimesh.exchange.obj import export_obj
+    from trimesh.visual.material import SimpleMaterial
+
+    # OBJ has no way to quote a file's name. The side files go first, so the mesh is whole once it is there.
+    stem = "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in path.name)
+    write_whole(path.with_name(f"{stem}.texture.jpg"), _jpeg(mesh))
+    material = f"newmtl photos\nKd 1 1 1\nKs 0 0 0\nmap_Kd {stem}.texture.jpg\n"
+    write_whole(path.with_name(f"{stem}.mtl"), material.encode())
+    text = export_obj(
+        _as_trimesh(mesh, SimpleMaterial(name="photos")), include_normals=True, mtl_name=f"{stem}.mtl", header=None
+    )
+    write_whole(path, str(text).encode())
+
+
+def _write_stl(mesh: Mesh, path: Path) -> None:
+    write_whole(path, _as_trimesh(mesh).export(file_type="stl"))  # type: ignore[arg-type]

@@ -1,0 +1,42 @@
+"""Dropping the parts of a mesh that are doubtful or adrift."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from confmesh_ns.errors import InputError
+from confmesh_ns.meshing import Mesh
+from confmesh_ns.meshing.mesh import face_areas
+from confmesh_ns.settings import ExportSettings
+
+_LEAST_VOLUME = 0.01
+"""A closed mesh keeps the pieces that have this share of the largest one's volume."""
+
+
+def tidied(mesh: Mesh, settings: ExportSettings) -> Mesh:
+    if not len(faces := tidy_faces(mesh, settings)):
+        raise InputError(
+            f"nothing to mesh: --min-confidence is too high. The median is {np.median(mesh.confidences):.2f}."
+        )
+    return mesh.with_faces(faces)
+
+
+def tidy_faces(mesh: Mesh, settings: ExportSettings, anchored: np.ndarray | None = None) -> np.ndarray:
+    """Those to keep. An island stays if any of its vertices is `anchored`."""
+    faces = mesh.faces[mesh.confidences[mesh.faces].mean(axis=1) >= settings.min_confidence]
+    if not len(faces):
+        return faces
+    links = coo_array(
+        (np.ones(2 * len(faces), bool), (faces[:, :2].ravel(), faces[:, 1:].ravel())), (len(mesh.vertices),) * 2
+    )
+    pieces = connected_components(links, directed=False)[1][faces[:, 0]]
+    if settings.watertight:  # A bubble inside has a negative volume, and goes too.
+        vertices = mesh.vertices.astype(float)
+        volumes = np.bincount(pieces, (face_areas(vertices, faces) * vertices[faces[:, 0]]).sum(axis=1))
+        kept = volumes >= _LEAST_VOLUME * volumes.max()
+    else:
+        sizes = np.bincount(pieces)
+        kept = sizes >= min(settings.min_island_faces, sizes.max())
+    if anchored is not None:
+        kept[pieces[anchored[faces].any(axis=1)]] = True
+    return faces[kept[pieces]]

@@ -1,0 +1,47 @@
+"""Fusing the views' depth on a voxel grid, as the paper does for single objects."""
+
+import numpy as np
+import open3d as o3d
+import torch
+
+from confmesh_ns.errors import InputError
+from confmesh_ns.limits import require_memory
+from confmesh_ns.meshing.box import Box
+from confmesh_ns.meshing.extract import Mesher
+from confmesh_ns.meshing.mesh import Mesh
+from confmesh_ns.progress import with_progress
+
+_BAND = 4
+"""In voxels."""
+_BYTES_PER_SURFACE_VOXEL = 5000
+"""open3d keeps blocks of 16³ voxels of 48 bytes, and about four sheets of them cross the box."""
+
+
+def fuse(mesher: Mesher, box: Box | None, resolution: int | None) -> Mesh:
+    """A grid is bounded, so without a box it takes the nearest four fifths of what the views see."""
+    views = [(camera, mesher.field.depth_map(k).cpu().clamp(min=0)) for k, camera in enumerate(mesher.cameras)]
+    seen = torch.cat([camera.lift(depth)[::8, ::8][depth[::8, ::8] > 0] for camera, depth in views])
+    footprints = torch.cat([depth[::8, ::8][depth[::8, ::8] > 0] / camera.fx for camera, depth in views])
+    if box is None and len(seen):
+        distances = (seen - seen.median(dim=0).values).norm(dim=1).numpy()
+        box = Box.around(seen[distances <= np.quantile(distances, 0.8)].numpy())
+    if box is None or not box.holds(seen).any():
+        raise InputError("nothing to mesh: no view sees an opaque surface, or none in the crop box.")
+    resolution = resolution or min(round(box.sides.max() / float(footprints[box.holds(seen)].median())), 768)
+    require_memory(_BYTES_PER_SURFACE_VOXEL * resolution**2, "the voxel grid", "Lower --resolution.")
+
+    voxel, integration = box.sides.max() / resolution, o3d.pipelines.integration
+    volume = integration.ScalableTSDFVolume(voxel, _BAND * voxel, integration.TSDFVolumeColorType.NoColor)
+    for c, depth in with_progress(views, "Fusing depth"):
+        frame = o3d.geometry.RGBDImage()
+        frame.depth = o3d.geometry.Image((depth * box.holds(c.lift(depth).flatten(0, 1), 0.02).view_as(depth)).numpy())
+        lens = o3d.camera.PinholeCameraIntrinsic(c.width, c.height, c.fx, c.fy, c.cx - 0.5, c.cy - 0.5)
+        volume.integrate(frame, lens, np.vstack([np.column_stack([c.rotation, c.translation]), [0, 0, 0, 1]]))
+    fused = volume.extract_triangle_mesh()
+    vertices = mesher.field.depths.new_tensor(np.asarray(fused.vertices))
+    faces = torch.tensor(np.asarray(fused.triangles), dtype=torch.int64, device=vertices.device)
+    kept = box.holds(vertices) & (mesher.field(vertices)[1] >= mesher.settings.min_views)
+    used, faces = faces[kept[faces].all(dim=1)].unique(return_inverse=True)
+    if not len(faces):
+        raise InputError("nothing to mesh: the grid holds no surface. Raise --resolution.")
+    return mesher.painted(vertices[used], faces)

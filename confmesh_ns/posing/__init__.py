@@ -1,0 +1,5 @@
+"""Finding the poses of photos or of a video's frames, with pycolmap."""
+
+from confmesh_ns.posing.find import find_poses
+
+__all__ = ["find_poses"]

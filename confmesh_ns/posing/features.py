@@ -1,0 +1,92 @@
+"""Keypoints, found in upright copies of the photos, because pycolmap cannot read all that users bring."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pycolmap
+from PIL import ExifTags, Image
+
+from confmesh_ns.capture.images import decode, open_image, orientation, turned_size
+from confmesh_ns.capture.masks import load_mask
+from confmesh_ns.capture.pixels import read_each
+from confmesh_ns.files import make_folder, writing
+from confmesh_ns.posing.gps import Position, read_position
+from confmesh_ns.progress import progress_bar
+
+_COPY_SIZE = 1600
+_DOUBLED_BELOW = 900
+"""SIFT doubles smaller photos first, which finds more keypoints at four times the cost."""
+_KEYPOINTS = 3000
+_BATCH = 16
+_FILM_DIAGONAL = math.hypot(36, 24)
+
+
+@dataclass(frozen=True)
+class Copy:
+    name: str
+    original: Path
+    size: tuple[int, int]
+    """The original's, upright."""
+    copy_size: tuple[int, int]
+    lens: tuple[object, ...]
+    """Photos that agree in this and in size share their intrinsics."""
+    focal: float | None
+    """In image diagonals, if EXIF has it."""
+    position: Position | None
+
+
+def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Path) -> list[Copy]:
+    make_folder(folder / "masks")
+
+    def copy(index: int) -> Copy:
+        name = f"{index:06d}.jpg"
+        with open_image(photos[index]) as image:
+            exif, turn = image.getexif(), orientation(image)
+            details, position = exif.get_ifd(ExifTags.IFD.Exif), read_position(exif)
+            size = turned_size(image.size, turn)
+            shrink = max(max(size) / _COPY_SIZE, 1)
+            small = max(round(size[0] / shrink), 1), max(round(size[1] / shrink), 1)
+            rgba = decode(image, small, turn)
+        kept = rgba[..., 3] > 127
+        if mask := masks[index]:
+            kept &= load_mask(mask, small, turn, upright=True)
+        with writing(folder / name):
+            Image.fromarray(rgba[..., :3] * (rgba[..., 3:] > 127)).save(folder / name, quality=95)
+            Image.fromarray(kept).save(folder / "masks" / f"{name}.png")
+        film = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
+        focal = film / _FILM_DIAGONAL if isinstance(film, int) and film > 0 else None
+        lens = exif.get(ExifTags.Base.Model), str(details.get(ExifTags.Base.FocalLength)), focal
+        return Copy(name, photos[index], size, small, lens, focal, position)
+
+    return [found for found in read_each(copy, range(len(photos)), "Reading photos") if found]
+
+
+def find_keypoints(copies: Sequence[Copy], folder: Path, database: Path) -> None:
+    groups = defaultdict(list)
+    for copy in copies:
+        groups[copy.size, copy.lens].append(copy)
+    done = 0
+    with progress_bar("Finding keypoints", len(copies)) as report:
+        for group in groups.values():
+            reader = pycolmap.ImageReaderOptions(existing_camera_id=_add_lens(group[0], database))
+            reader.mask_path = folder / "masks"
+            options = pycolmap.FeatureExtractionOptions()
+            options.sift.max_num_features = _KEYPOINTS
+            options.sift.first_octave = -1 if max(group[0].copy_size) < _DOUBLED_BELOW else 0
+            for first in range(0, len(group), _BATCH):
+                names = [copy.name for copy in group[first : first + _BATCH]]
+                pycolmap.extract_features(database, folder, names, reader_options=reader, extraction_options=options)
+                report(done := done + len(names))
+
+
+def _add_lens(copy: Copy, database: Path) -> int:
+    width, height = copy.copy_size
+    focal = (copy.focal or 0.8) * np.hypot(width, height)
+    lens = pycolmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=[focal, width / 2, height / 2, 0])
+    lens.has_prior_focal_length = copy.focal is not None
+    with pycolmap.Database.open(database) as opened:
+        return opened.write_camera(lens)

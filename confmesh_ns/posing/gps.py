@@ -1,0 +1,81 @@
+"""Placing a capture in metres east, north and up, by its photos' GPS tags."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pycolmap
+from PIL import ExifTags, Image
+from scipy.spatial.transform import Rotation
+
+from confmesh_ns.camera import Camera
+from confmesh_ns.capture.frame import Frame, upward
+from confmesh_ns.progress import say
+
+Position = tuple[float, float, float]
+"""Latitude and longitude in degrees, and altitude in metres, which is NaN if the photo has none."""
+
+_MIN_TAGS = 3
+_MIN_SPREAD = 3.0
+"""In metres. Across less, a receiver's drift can look like a walk."""
+_MAX_NOISE = 0.25
+"""The tags' median error, as a share of their spread."""
+
+
+def read_position(exif: Image.Exif) -> Position | None:
+    tags, names = exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
+    try:
+        latitude, longitude = (
+            np.dot(np.array(tags[value], float), (1, 1 / 60, 1 / 3600)) * (-1 if tags[side][0] in "SW" else 1)
+            for value, side in ((names.GPSLatitude, names.GPSLatitudeRef), (names.GPSLongitude, names.GPSLongitudeRef))
+        )
+        altitude = float(tags.get(names.GPSAltitude, "nan")) * (
+            -1 if tags.get(names.GPSAltitudeRef) in (1, b"\1") else 1
+        )
+    except (KeyError, IndexError, TypeError, ValueError):
+        return None
+    # A receiver with no fix writes zeros.
+    return (float(latitude), float(longitude), altitude) if abs(latitude) + abs(longitude) > 0 else None
+
+
+def place_on_earth(cameras: Sequence[Camera], positions: Sequence[Position | None]) -> tuple[Frame, Position] | None:
+    """The frame that leads to metres, and its origin. None if the tags are too few or too rough to give a scale."""
+    tagged = [index for index, position in enumerate(positions) if position]
+    if len(tagged) < _MIN_TAGS:
+        return None
+    tags = np.array([positions[index] for index in tagged])
+    has_heights = bool(np.isfinite(tags[:, 2]).mean() > 0.5)
+    if has_heights:
+        tagged, tags = np.array(tagged)[np.isfinite(tags[:, 2])].tolist(), tags[np.isfinite(tags[:, 2])]
+    else:
+        tags[:, 2] = 0
+    latitude, longitude, altitude = tags[abs(tags - np.median(tags, axis=0))[:, :2].sum(axis=1).argmin()].tolist()
+    metres = pycolmap.GPSTransform(pycolmap.GPSTransformEllipsoid.WGS84).ellipsoid_to_enu(
+        tags, latitude, longitude, altitude
+    )
+    centres = np.array([cameras[index].centre for index in tagged])
+
+    distances = np.linalg.norm(metres - np.median(metres, axis=0), axis=1)
+    spread, noise = float(np.median(distances)), 0.01
+    if spread > _MIN_SPREAD:
+        weights = 1.0 * (distances < 5 * spread)
+        for _ in range(10):
+            frame = _fit(centres, metres, weights, upward(cameras), noise if has_heights else np.inf)
+            errors = np.linalg.norm((frame.from_input(centres) - metres) * (1, 1, has_heights), axis=1)
+            noise = max(float(np.median(errors)), 0.01)
+            weights = 1 / (1 + (errors / (2 * noise)) ** 2) ** 2
+        if noise < _MAX_NOISE * spread:
+            say(f"Placed by GPS, in metres with z up. The median photo is {noise:.2f} m from its tag.")
+            return frame, (latitude, longitude, altitude)
+    say("The photos' GPS tags are too close together or too rough to give a scale, so the mesh is not in metres.")
+    return None
+
+
+def _fit(centres: np.ndarray, metres: np.ndarray, weights: np.ndarray, up: np.ndarray, noise: float) -> Frame:
+    """Tags along a line leave the roll about it open, so the photos' own up counts too, in step with the noise."""
+    weights = weights / weights.sum()
+    ours, theirs = centres - weights @ centres, metres - weights @ metres
+    spread = np.sqrt(weights @ (theirs**2).sum(axis=1))
+    scale = spread / np.sqrt(weights @ (ours**2).sum(axis=1))
+    lever = min(3 * noise, 100 * spread)
+    turn = Rotation.align_vectors([*theirs, (0, 0, lever)], [*(scale * ours), lever * up], [*weights, 1])[0].as_matrix()
+    return Frame(turn, weights @ centres - weights @ metres @ turn / scale, float(scale))

@@ -1,0 +1,73 @@
+"""From matches to poses by global mapping, or to the reason why there are none."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pycolmap
+
+from confmesh_ns.capture.reading import MIN_PHOTOS
+from confmesh_ns.errors import InputError
+from confmesh_ns.progress import progress_bar, say
+
+_MIN_MATCHES = 15
+_MIN_PARALLAX = 1.5
+"""Degrees between the rays to a typical point."""
+_PLAUSIBLE_VIEW = 10, 130
+"""Degrees across the longer side."""
+_PLAUSIBLE_ERROR = 1.5
+_TRACKS_PER_PHOTO = 400
+"""Enough to fix a pose. The rest of the points are triangulated afterwards."""
+_PAN = "the photos show no depth, as when the camera turns on the spot. Walk around the subject while taking them."
+
+
+def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
+    """The largest group of photos that connect."""
+    with pycolmap.Database.open(database) as opened:
+        overlapping = sum(count >= _MIN_MATCHES for count in opened.read_two_view_geometry_num_inliers()[1])
+    models = []
+    if overlapping:
+        options = pycolmap.GlobalPipelineOptions(random_seed=0)
+        options.mapper.track_required_tracks_per_view = _TRACKS_PER_PHOTO
+        with progress_bar("Finding poses", None):
+            pycolmap.calibrate_view_graph(database)
+            models = list(pycolmap.global_mapping(database, folder, folder / "models", options).values())
+    model = max(models, key=lambda model: model.num_reg_images(), default=None)
+    if model is None or model.num_reg_images() < MIN_PHOTOS or not model.num_points3D():
+        if overlapping >= MIN_PHOTOS and _mostly_flat(database):
+            raise InputError(_PAN)
+        raise InputError(
+            "the photos do not overlap enough, or have too little texture. Each part of the scene should be in three."
+        )
+    if _parallax(model) < _MIN_PARALLAX:
+        raise InputError(_PAN)
+    return model
+
+
+def report(model: pycolmap.Reconstruction, photos: int) -> None:
+    error = model.compute_mean_reprojection_error()
+    say(f"Posed {model.num_reg_images()} of {photos} photos, with a mean reprojection error of {error:.2f} pixels.")
+    if error > _PLAUSIBLE_ERROR:
+        say("Warning: that error is high, so the poses may be wrong. Blurred or moving subjects can cause it.")
+    for lens in {image.camera_id: image.camera for image in model.images.values() if image.has_pose}.values():
+        view = math.degrees(2 * math.atan2(max(lens.width, lens.height) / 2, lens.mean_focal_length()))
+        if not _PLAUSIBLE_VIEW[0] < view < _PLAUSIBLE_VIEW[1]:
+            say(f"Warning: a focal length came out implausible, at {view:.0f}° across, so the poses may be wrong.")
+
+
+def _mostly_flat(database: Path) -> bool:
+    """A homography explains most pairs. That is so for a plane as well, but a plane would have been mapped."""
+    kinds = pycolmap.TwoViewGeometryConfiguration
+    with pycolmap.Database.open(database) as opened:
+        pairs = [pair for pair in opened.read_two_view_geometries()[1] if len(pair.inlier_matches) >= _MIN_MATCHES]
+    return bool(np.mean([pair.config in (kinds.PLANAR_OR_PANORAMIC, kinds.PANORAMIC) for pair in pairs]) > 0.5)
+
+
+def _parallax(model: pycolmap.Reconstruction) -> float:
+    centres = {number: image.projection_center() for number, image in model.images.items() if image.has_pose}
+    numbers, angles = sorted(model.point3D_ids()), []
+    for point in (model.point3D(number) for number in numbers[:: len(numbers) // 1000 + 1]):
+        rays = np.array([point.xyz - centres[seen.image_id] for seen in point.track.elements])
+        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+        angles.append(np.degrees(np.arccos(min((rays @ rays.T).min(), 1))))
+    return float(np.median(angles))

@@ -1,0 +1,75 @@
+"""Sharp, well-spaced frames from a video."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from confmesh_ns.errors import InputError
+from confmesh_ns.files import make_folder, writing
+from confmesh_ns.progress import say, with_progress
+
+SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mts", ".3gp"}
+_SMALL = 480
+"""Frames are judged with this many pixels along their longer side."""
+_SPACING = 0.05
+"""How far the picture moves from one chosen frame to the next, as a share of that side."""
+_FEWEST, _MOST = 40, 1000
+
+
+def extract_frames(video: Path, folder: Path) -> list[Path]:
+    """Saves them upright, as 8-bit JPEGs."""
+    motion, sharpness = _judge(video)
+    chosen, paths = set(choose_frames(motion, sharpness)), []
+    make_folder(folder)
+    for number, frame in enumerate(_frames(video, "Saving frames")):
+        if number in chosen:
+            paths.append(folder / f"frame_{number:06d}.jpg")
+            with writing(paths[-1]):
+                frame.to_image().rotate(frame.rotation, expand=True).save(paths[-1], quality=95, subsampling=0)
+    say(f"Chose {len(paths)} of the video's {len(motion):,} frames.")
+    return paths
+
+
+def choose_frames(motion: np.ndarray, sharpness: np.ndarray) -> list[int]:
+    """The sharpest in each stretch of equal motion, so that a pause adds none and a quick turn adds many."""
+    travelled = np.cumsum(motion)
+    count = np.clip(travelled[-1] / _SPACING, _FEWEST, _MOST)
+    stretches = (travelled / max(travelled[-1], 1e-9) * (count - 1e-6)).astype(int)
+    runs = np.split(np.arange(len(motion)), np.flatnonzero(np.diff(stretches)) + 1)
+    best = np.array([run[sharpness[run].argmax()] for run in runs])
+    # In a jolt, even a stretch's best frame is blurred.
+    usual = [np.median(sharpness[best[max(k - 3, 0) : k + 4]]) for k in range(len(best))]
+    return best[sharpness[best] >= 0.4 * np.array(usual)].tolist()
+
+
+def _judge(video: Path) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, how far it has moved from the one before, and how sharp it is."""
+    motion, sharpness, before = [], [], None
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    for frame in _frames(video, "Reading the video"):
+        shrink = max(frame.width, frame.height) / _SMALL
+        height, width = (round(frame.height / shrink), round(frame.width / shrink)) if before is None else before.shape
+        grey: np.ndarray = np.ascontiguousarray(frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA"))
+        sharpness.append(cv2.Laplacian(grey, cv2.CV_32F).var())
+        moves = np.zeros((1, 1, 2)) if before is None else flow.calc(before, grey, None)[::8, ::8]  # type: ignore
+        motion.append(np.quantile(np.linalg.norm(moves, axis=2), 0.75) / _SMALL)
+        before = grey
+    if not motion:
+        raise InputError(f"{video} has no frames.")
+    return np.array(motion), np.array(sharpness)
+
+
+def _frames(video: Path, description: str) -> Iterator[av.VideoFrame]:
+    try:
+        # As an open file, so that its name is not taken for an address, and it cannot name others to fetch.
+        with video.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+            if not container.streams.video:
+                raise InputError(f"{video} has no video in it.")
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            yield from with_progress(container.decode(stream), description, stream.frames or None)
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{video} cannot be read as a video: {error.strerror}.") from error

@@ -1,0 +1,22 @@
+"""`confmesh-fast`: the default method on a short schedule."""
+
+from nerfstudio.plugins.types import MethodSpecification
+
+from confmesh_ns.settings import DensitySettings, LossSettings
+from confmesh_ns.studio.config import ConfmeshModelConfig
+
+from .common import trainer
+from .default import RATES
+
+MODEL = ConfmeshModelConfig(
+    losses=LossSettings(confidence=False),
+    density=DensitySettings(grow=False),
+    sh_degree=1,
+    half_size_until=0.6,
+    least_alpha=0.04,
+)
+
+confmesh_fast = MethodSpecification(
+    trainer("confmesh-fast", MODEL, RATES, passes=4, steps_per_save=500),
+    description="A rougher mesh in a fraction of the time.",
+)
