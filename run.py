@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parent
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 TASKS = {
     "demo": [["confmesh", "demo"]],
-    "test": [["pytest"]],
+    "test": [["pytest", "-n", "2", "--dist", "loadfile"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]],
     "setup": [],
 }

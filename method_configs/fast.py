@@ -2,14 +2,13 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.settings import DensitySettings, LossSettings
+from confmesh_ns.settings import DensitySettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
 from .default import RATES
 
 MODEL = ConfmeshModelConfig(
-    losses=LossSettings(confidence=False),
     density=DensitySettings(grow=False),
     sh_degree=1,
     half_size_until=0.6,

@@ -3,31 +3,40 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from confmesh_ns.errors import InputError
 from confmesh_ns.progress import progress_bar, say
 
 _RETRIES = 5
-_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-"""Ray reads these on import. Despite its name, the second keeps an instance on loopback on any system."""
+
+
+@contextmanager
+def privately() -> Iterator[None]:
+    """Ray nodes that start in here stay on loopback and contact nobody. Enter it before Ray is first imported."""
+    # Despite its name, the second keeps a node on loopback on any system.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    from ray._private.node import Node
+
+    # Even with the dashboard and usage reports off, this process would start and ask cloud metadata servers who it is.
+    with patch.object(Node, "start_api_server", lambda node, **_: setattr(node, "_webui_url", None)):
+        yield
 
 
 @contextmanager
 def connect(address: str | None, blocks: int, block_bytes: int) -> Iterator["Cluster"]:
     """To the cluster at `address`, or to a new instance on this machine."""
-    os.environ.update({} if address else _PRIVATE)
-    import ray
+    with nullcontext() if address else privately():
+        import ray
 
-    options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
-    if not address:
-        options |= {"include_dashboard": False, "object_store_memory": 1 << 29}
-    try:
-        ray.init(address or "local", **options)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"no Ray cluster answers at {address or 'this machine'}: {error}") from error
+        options: dict[str, Any] = {} if address else {"include_dashboard": False, "object_store_memory": 1 << 29}
+        try:
+            ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **options)
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"no Ray cluster answers at {address or 'this machine'}: {error}") from error
     try:
         yield Cluster(blocks, block_bytes)
     finally:

@@ -67,7 +67,10 @@ def reconstruct_in_blocks(
             untrained = [(Block.train, block) for block in blocks if not block.pivots_file.exists()]
             cluster.run("Training blocks", untrained, lambda: sum(block.progress() for block in blocks) / count)
             source = _Blocks(
-                cluster, _evened(blocks), Survey(cameras, frame, capture.gps_origin), output if split.tiles else None
+                cluster,
+                _evened(blocks),
+                Survey(cameras, frame, capture.gps_origin),
+                output.absolute() if split.tiles else None,
             )
             export(source, settings, output)
 

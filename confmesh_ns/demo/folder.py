@@ -1,10 +1,12 @@
 """Saves the demo scene as a user's capture would come: JPEGs of uneven exposure, and a COLMAP model."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pycolmap
 from PIL import Image
+from torch import Tensor
 
 from confmesh_ns.camera import Camera
 from confmesh_ns.capture import Frame
@@ -12,14 +14,21 @@ from confmesh_ns.demo.scene import photograph, trace
 from confmesh_ns.progress import with_progress
 
 
-def save_scene(folder: Path, cameras: list[Camera], frame: Frame | None = None) -> None:
-    """`frame` takes the scene to the coordinates that its poses and points are saved in."""
+def save_scene(
+    folder: Path,
+    cameras: list[Camera],
+    frame: Frame | None = None,
+    *,
+    tracer: Callable[[Camera], tuple[Tensor, Tensor, Tensor]] = trace,
+    shader: Callable[[Camera], Tensor] = photograph,
+) -> None:
+    """`frame` takes the scene to the coordinates that its poses and points are saved in. The functions draw it."""
     frame = frame or Frame(np.eye(3), np.zeros(3), 1)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     (folder / "sparse/0").mkdir(parents=True, exist_ok=True)
     rng, model = np.random.default_rng(0), pycolmap.Reconstruction()
     for number, camera in enumerate(with_progress(cameras, "Making photos"), start=1):
-        name, pixels = f"{number:03d}.jpg", photograph(camera).numpy() * rng.uniform(0.85, 1.05)
+        name, pixels = f"{number:03d}.jpg", shader(camera).numpy() * rng.uniform(0.85, 1.05)
         Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8)).save(folder / "images" / name, quality=95)
         lens = [camera.fx, camera.fy, camera.cx, camera.cy]
         model.add_camera_with_trivial_rig(
@@ -29,7 +38,7 @@ def save_scene(folder: Path, cameras: list[Camera], frame: Frame | None = None) 
         pose = pycolmap.Rigid3d(pycolmap.Rotation3d(placed.rotation), placed.translation)
         model.add_image_with_trivial_frame(pycolmap.Image(image_id=number, camera_id=number, name=name), pose)
         # Stand-ins for the sparse points of structure from motion, with its noise.
-        _, points, hit = trace(camera.resized(12, 9))
+        _, points, hit = tracer(camera.resized(12, 9))
         for point in frame.from_input(points[hit].numpy() + rng.normal(0, 0.005, (int(hit.sum()), 3))):
             model.add_point3D(point, pycolmap.Track(), np.full(3, 128, np.uint8))
     model.write(folder / "sparse/0")

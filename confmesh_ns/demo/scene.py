@@ -80,12 +80,12 @@ def _distances(points: Tensor) -> Tensor:
 
 def _shade(points: Tensor, directions: Tensor) -> Tensor:
     parts, normals = _distances(points).argmin(dim=0), surface_normals(points)
-    matte = _TINTS[parts] * _mottle(points, (9, 22, 50)) * (0.65 + 0.5 * (normals @ _SUN).clamp(min=0))[:, None]
+    matte = _TINTS[parts] * mottle(points, (9, 22, 50)) * (0.65 + 0.5 * (normals @ _SUN).clamp(min=0))[:, None]
     mirrored = directions - 2 * (directions * normals).sum(dim=1, keepdim=True) * normals
-    return matte.where((parts != _BALL)[:, None], 0.75 * matte + 0.28 * _mottle(mirrored, (5,)) ** 2)
+    return matte.where((parts != _BALL)[:, None], 0.75 * matte + 0.28 * mottle(mirrored, (5,)) ** 2)
 
 
-def _mottle(points: Tensor, frequencies: tuple[float, ...]) -> Tensor:
+def mottle(points: Tensor, frequencies: tuple[float, ...]) -> Tensor:
     """[n, 3]: a blotchy solid texture around 0.7, from waves in fixed random directions."""
     generator = torch.Generator().manual_seed(0)
     waves = torch.cat([f * F.normalize(torch.randn(3, 8, generator=generator), dim=0) for f in frequencies], dim=1)

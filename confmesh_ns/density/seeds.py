@@ -29,7 +29,7 @@ def first_gaussians(
     """`points` and their `colours`, in 0..1, are the capture's own. Without any, stereo is the only way."""
     cameras = [photo.camera for photo in photos]
     if settings.stereo or len(points) < _MIN_SEEDS:
-        maps = stereo_depth_maps(photos, points.device)
+        maps = stereo_depth_maps(photos, points.device, quick=settings.quick)
         count = max(round(min(settings.share, 1) * budget), 1)
         stride = max(
             sum(int(depth_map.depths().count_nonzero()) for depth_map in maps) // (_SAMPLES_PER_SEED * count), 1
@@ -65,7 +65,7 @@ def disc_seeds(samples: Tensor, cameras: Sequence[Camera], count: int, sh_degree
     points, normals, colours = merged.split(3, dim=1)
     radii = 0.7 * _spacings(points).minimum(2 * spacing * pixel_footprints(points, cameras))
     # The turn that takes the z axis to the normal, or to its opposite if that is nearer.
-    x, y, z = F.normalize(normals * normals[:, 2:].sign(), dim=1).unbind(dim=1)
+    x, y, z = F.normalize(normals.where(normals[:, 2:] >= 0, -normals), dim=1).unbind(dim=1)
     quats = F.normalize(torch.stack([1 + z, -y, x, torch.zeros_like(z)], dim=1), dim=1)
     sizes = radii * radii.new_tensor([1, 1, 0.15])
     return Gaussians.plain(points, sizes, colours, 0.7, (sh_degree + 1) ** 2 - 1)._replace(quats=quats)

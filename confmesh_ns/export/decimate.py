@@ -9,7 +9,8 @@ from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import renumber
 from confmesh_ns.progress import progress_bar
 
-_FIN = 10 * np.eye(3)[:2]
+_FINS = 10 * np.array([[1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1], [-1, 0, 0]])
+"""The other two corners of three triangles, one in each plane."""
 
 
 def decimated(mesh: Mesh, target: int, space: Contraction, pinned: np.ndarray | None = None) -> tuple[Mesh, np.ndarray]:
@@ -18,11 +19,11 @@ def decimated(mesh: Mesh, target: int, space: Contraction, pinned: np.ndarray | 
         return mesh, np.arange(len(mesh.vertices))
     import open3d as o3d
 
-    # open3d cannot lock a vertex, but it will not move the corner of a huge lone triangle.
+    # open3d cannot lock a vertex, but it will not move the corner that three huge triangles share.
     pinned, count = np.empty(0, int) if pinned is None else pinned, len(mesh.vertices)
     points = space.contract(mesh.vertices.astype(float))
-    points = np.concatenate([points, (points[pinned, None] + _FIN).reshape(-1, 3)])
-    fins = np.column_stack([pinned, count + np.arange(2 * len(pinned)).reshape(-1, 2)])
+    points = np.concatenate([points, (points[pinned, None] + _FINS).reshape(-1, 3)])
+    fins = np.column_stack([pinned.repeat(3), count + np.arange(6 * len(pinned)).reshape(-1, 2)])
     vectors = o3d.utility.Vector3dVector(points), o3d.utility.Vector3iVector(np.vstack([mesh.faces, fins]).astype("i4"))
     with progress_bar("Decimating", None):
         fewer = o3d.geometry.TriangleMesh(*vectors).simplify_quadric_decimation(target + len(fins))
@@ -32,8 +33,10 @@ def decimated(mesh: Mesh, target: int, space: Contraction, pinned: np.ndarray | 
     if not len(faces):
         raise InputError(f"nothing is left of the mesh at {target:,} faces. Raise --target-num-faces.")
     nearest, vertices = nearest[used], space.expand(moved[used]).astype(np.float32)
-    held = np.isin(nearest, pinned) & (np.linalg.norm(moved[used] - points[nearest], axis=1) < 1e-5)
-    vertices[held] = mesh.vertices[nearest[held]]
+    if len(pinned):
+        gaps, held = KDTree(moved[used]).query(points[pinned])
+        held, pinned = held[gaps < 1e-3], pinned[gaps < 1e-3]
+        nearest[held], vertices[held] = pinned, mesh.vertices[pinned]
     return mesh.rebuilt(nearest, faces).moved_to(vertices), nearest
 
 

@@ -51,7 +51,6 @@ def view(path: Path, host: str, port: int) -> None:
     centre = np.median(mesh.vertices, axis=0)
     size = np.median(np.linalg.norm(mesh.vertices - centre, axis=1)) or 1
     server = viser.ViserServer(host, port, verbose=False)
-    server.gui.configure_theme(show_share_button=False)
     facing = mesh.normals.mean(axis=0)  # More surface faces up than any other way.
     up = np.array([0, 1.0, 0]) if path.suffix.lower() == ".glb" else facing / max(np.linalg.norm(facing), 1e-9)
     server.scene.set_up_direction(tuple(up) if up.any() else "+z")

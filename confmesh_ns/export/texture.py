@@ -17,7 +17,7 @@ from confmesh_ns.progress import progress_bar
 
 _PATCH_FACES = 1000
 """xatlas takes more than linear time over one mesh, so it gets many small ones."""
-_TEXELS_PER_PIXEL = 4
+_TEXELS_PER_PIXEL = 2.5
 """Of the nearest photo. Half of an atlas is gaps."""
 _SIDES = 256, 4096
 

@@ -24,7 +24,7 @@ _PLAIN, _ALIKE = f32(PLAIN), f32(0.08)
 """Colour distances: across a pixel that has no texture, and between the sky and a pixel that could be it."""
 _CLOSING = f32(0.1)
 """Gaps cost less than cover does, or seeds that are only guesses would all turn opaque."""
-_HORIZON, _BACKDROP = -0.1, 0.85
+_HORIZON, _BACKDROP = -0.1, 0.8
 """The sine of a direction that is surely below it, and the share of samples there that a backdrop must explain."""
 _BARE = 0.9
 """The sky learns only from pixels with more transmittance than this, or it would learn to fill gaps in surfaces."""
@@ -55,9 +55,8 @@ class Sky(nn.Module):
         gaussians = gaussians.select(gaussians.opacities[:, 0] > 0)  # Fainter seeds are only guesses.
         bare, terms, logits = map(torch.stack, zip(*(_samples(photo, gaussians) for photo in photos)))
         solution, explained = _robust_fit(terms[bare], logits[bare])
-        # A plain backdrop may lie all round. But if the colours below the horizon differ, they are floors and furniture.
+        # A plain backdrop may lie all round. But colours below the horizon that differ are floors and furniture.
         below = terms[..., 2] < _HORIZON
-        print("EXPL",explained[below[bare]].float().mean(),below[bare].sum(),bare.sum(),file=__import__("sys").stderr)
         if explained[below[bare]].float().mean() < _BACKDROP:
             bare &= ~below
             solution, _ = _robust_fit(terms[bare], logits[bare])

@@ -79,7 +79,9 @@ def _difference(
     pulls: Array,
 ) -> None:
     view, own = read_view(views, 0), i + width
-    weight = weights[i] * (ONE if (column > 0) & (column < width - 1) & (row > 0) & (row < view.height - ONE) else ZERO)
+    weight = weights[i] * (
+        ONE if (column > 0) & (column < width - 1) & (row > 0) & (f32(row) < view.height - ONE) else ZERO
+    )
 
     depth = _depth(surface, own)
     nearest = min(_depth(surface, own - 1), _depth(surface, own + 1), _depth(surface, i), _depth(surface, own + width))

@@ -1,4 +1,4 @@
-"""Delaunay tetrahedra by Bowyer and Watson's insertion. Qhull gives the same ones, and takes ten times as long."""
+"""Delaunay tetrahedra by Bowyer and Watson's insertion. Qhull gives the same ones, and takes several times as long."""
 
 import numpy as np
 import torch

@@ -102,6 +102,7 @@ class Mesher:
             contour = contour.with_faces(self.field(contour.vertices[contour.faces].mean(dim=1))[1] >= views)
         return contour
 
+    @torch.no_grad()
     def painted(self, vertices: Tensor, faces: Tensor) -> Mesh:
         """With the Gaussians' colours, at the photos' average exposure, and their confidences."""
         corners, triangles = vertices.numpy(force=True), faces.numpy(force=True)
@@ -114,6 +115,7 @@ class Mesher:
         paint = painter.means().cpu()
         return Mesh(corners, triangles, normals, (255 * paint[:, :3]).round().byte().numpy(), paint[:, 3].numpy())
 
+    @torch.no_grad()
     def _depth(self, k: int) -> Tensor:
         depth = render(self.gaussians, self.cameras[k], sh_degree=0).depth
         return mask.applied_to(depth) if (mask := self.masks[k]) else depth

@@ -1,12 +1,10 @@
 """Keypoints, found in upright copies of the photos, because pycolmap cannot read all that users bring."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pycolmap
 from PIL import ExifTags, Image
 
@@ -22,7 +20,6 @@ _DOUBLED_BELOW = 900
 """SIFT doubles smaller photos first, which finds more keypoints at four times the cost."""
 _KEYPOINTS = 3000
 _BATCH = 16
-_FILM_DIAGONAL = math.hypot(36, 24)
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Copy:
     lens: tuple[object, ...]
     """Photos that agree in this and in size share their intrinsics."""
     focal: float | None
-    """In image diagonals, if EXIF has it."""
+    """In lengths of the longer side, if EXIF has it."""
     position: Position | None
 
 
@@ -58,7 +55,9 @@ def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Pa
             Image.fromarray(rgba[..., :3] * (rgba[..., 3:] > 127)).save(folder / name, quality=95)
             Image.fromarray(kept).save(folder / "masks" / f"{name}.png")
         film = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
-        focal = film / _FILM_DIAGONAL if isinstance(film, int) and film > 0 else None
+        # It is defined by the diagonal. Sensors are 3:2 or 4:3, and other shapes are cut from the latter.
+        film_width = 36 if abs(max(size) / min(size) - 1.5) < 0.05 else 34.6
+        focal = film / film_width if isinstance(film, int) and film > 0 else None
         lens = exif.get(ExifTags.Base.Model), str(details.get(ExifTags.Base.FocalLength)), focal
         return Copy(name, photos[index], size, small, lens, focal, position)
 
@@ -85,7 +84,7 @@ def find_keypoints(copies: Sequence[Copy], folder: Path, database: Path) -> None
 
 def _add_lens(copy: Copy, database: Path) -> int:
     width, height = copy.copy_size
-    focal = (copy.focal or 0.8) * np.hypot(width, height)
+    focal = (copy.focal or 1) * max(width, height)
     lens = pycolmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=[focal, width / 2, height / 2, 0])
     lens.has_prior_focal_length = copy.focal is not None
     with pycolmap.Database.open(database) as opened:

@@ -55,27 +55,39 @@ def place_on_earth(cameras: Sequence[Camera], positions: Sequence[Position | Non
     centres = np.array([cameras[index].centre for index in tagged])
 
     distances = np.linalg.norm(metres - np.median(metres, axis=0), axis=1)
-    spread, noise = float(np.median(distances)), 0.01
+    spread = float(np.median(distances))
     if spread > _MIN_SPREAD:
         weights = 1.0 * (distances < 5 * spread)
         for _ in range(10):
-            frame = _fit(centres, metres, weights, upward(cameras), noise if has_heights else np.inf)
+            frame = _fit(centres, metres, weights)
             errors = np.linalg.norm((frame.from_input(centres) - metres) * (1, 1, has_heights), axis=1)
             noise = max(float(np.median(errors)), 0.01)
             weights = 1 / (1 + (errors / (2 * noise)) ** 2) ** 2
         if noise < _MAX_NOISE * spread:
             say(f"Placed by GPS, in metres with z up. The median photo is {noise:.2f} m from its tag.")
-            return frame, (latitude, longitude, altitude)
+            return _levelled(frame, cameras, noise), (latitude, longitude, altitude)
     say("The photos' GPS tags are too close together or too rough to give a scale, so the mesh is not in metres.")
     return None
 
 
-def _fit(centres: np.ndarray, metres: np.ndarray, weights: np.ndarray, up: np.ndarray, noise: float) -> Frame:
-    """Tags along a line leave the roll about it open, so the photos' own up counts too, in step with the noise."""
+def _fit(centres: np.ndarray, metres: np.ndarray, weights: np.ndarray) -> Frame:
     weights = weights / weights.sum()
     ours, theirs = centres - weights @ centres, metres - weights @ metres
-    spread = np.sqrt(weights @ (theirs**2).sum(axis=1))
-    scale = spread / np.sqrt(weights @ (ours**2).sum(axis=1))
-    lever = min(3 * noise, 100 * spread)
-    turn = Rotation.align_vectors([*theirs, (0, 0, lever)], [*(scale * ours), lever * up], [*weights, 1])[0].as_matrix()
+    scale = np.sqrt(weights @ (theirs**2).sum(axis=1) / (weights @ (ours**2).sum(axis=1)))
+    turn = Rotation.align_vectors(theirs, ours, weights)[0].as_matrix()
     return Frame(turn, weights @ centres - weights @ metres @ turn / scale, float(scale))
+
+
+def _levelled(frame: Frame, cameras: Sequence[Camera], noise: float) -> Frame:
+    """Tags along a line leave the roll about it open. Then the photos' own up decides."""
+    centres = frame.from_input(np.array([camera.centre for camera in cameras]))
+    middle = centres.mean(axis=0)
+    _, spreads, (line, _, _) = np.linalg.svd((centres - middle) / np.sqrt(len(centres)), full_matrices=False)
+    if spreads[1] > max(3 * noise, 0.02 * spreads[0]):
+        return frame
+    up = frame.rotation @ upward(cameras)
+    if abs(up @ line) > 0.7:  # The top of the photos leads the way, as when a drone looks straight down.
+        up = -frame.rotation @ np.mean([camera.rotation[2] for camera in cameras], axis=0)
+    roll = Rotation.align_vectors([line, (0, 0, 1)], [line, up], [np.inf, 1])[0].as_matrix()
+    turn = roll @ frame.rotation
+    return Frame(turn, frame.to_input(middle) - middle @ turn / frame.scale, frame.scale)

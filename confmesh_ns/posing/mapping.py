@@ -13,6 +13,8 @@ from confmesh_ns.progress import progress_bar, say
 _MIN_MATCHES = 15
 _MIN_PARALLAX = 1.5
 """Degrees between the rays to a typical point."""
+_ONE_WAY = 5
+"""Degrees from the mean direction."""
 _PLAUSIBLE_VIEW = 10, 130
 """Degrees across the longer side."""
 _PLAUSIBLE_ERROR = 1.5
@@ -25,14 +27,15 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
     """The largest group of photos that connect."""
     with pycolmap.Database.open(database) as opened:
         overlapping = sum(count >= _MIN_MATCHES for count in opened.read_two_view_geometry_num_inliers()[1])
-    models = []
+        known = {lens.camera_id for lens in opened.read_all_cameras() if lens.has_prior_focal_length}
+    model = None
     if overlapping:
-        options = pycolmap.GlobalPipelineOptions(random_seed=0)
-        options.mapper.track_required_tracks_per_view = _TRACKS_PER_PHOTO
         with progress_bar("Finding poses", None):
             pycolmap.calibrate_view_graph(database)
-            models = list(pycolmap.global_mapping(database, folder, folder / "models", options).values())
-    model = max(models, key=lambda model: model.num_reg_images(), default=None)
+            model = _largest_model(database, folder, refine_focal=True)
+            # From one direction, as a drone looks, a longer lens and a taller scene give the very same photos.
+            if model and _look_one_way(model) and known >= {model.image(k).camera_id for k in model.reg_image_ids()}:
+                model = _largest_model(database, folder, refine_focal=False)
     if model is None or model.num_reg_images() < MIN_PHOTOS or not model.num_points3D():
         if overlapping >= MIN_PHOTOS and _mostly_flat(database):
             raise InputError(_PAN)
@@ -53,6 +56,19 @@ def report(model: pycolmap.Reconstruction, photos: int) -> None:
         view = math.degrees(2 * math.atan2(max(lens.width, lens.height) / 2, lens.mean_focal_length()))
         if not _PLAUSIBLE_VIEW[0] < view < _PLAUSIBLE_VIEW[1]:
             say(f"Warning: a focal length came out implausible, at {view:.0f}° across, so the poses may be wrong.")
+
+
+def _largest_model(database: Path, folder: Path, *, refine_focal: bool) -> pycolmap.Reconstruction | None:
+    options = pycolmap.GlobalPipelineOptions(random_seed=0)
+    options.mapper.track_required_tracks_per_view = _TRACKS_PER_PHOTO
+    options.mapper.bundle_adjustment.refine_focal_length = refine_focal
+    models = pycolmap.global_mapping(database, folder, folder / "models", options).values()
+    return max(models, key=lambda model: model.num_reg_images(), default=None)
+
+
+def _look_one_way(model: pycolmap.Reconstruction) -> bool:
+    directions = [image.viewing_direction() for image in model.images.values() if image.has_pose]
+    return bool(np.linalg.norm(np.mean(directions, axis=0)) > math.cos(math.radians(_ONE_WAY)))
 
 
 def _mostly_flat(database: Path) -> bool:

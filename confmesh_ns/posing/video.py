@@ -52,7 +52,9 @@ def _judge(video: Path) -> tuple[np.ndarray, np.ndarray]:
     for frame in _frames(video, "Reading the video"):
         shrink = max(frame.width, frame.height) / _SMALL
         height, width = (round(frame.height / shrink), round(frame.width / shrink)) if before is None else before.shape
-        grey: np.ndarray = np.ascontiguousarray(frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA"))
+        grey: np.ndarray = np.ascontiguousarray(
+            frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
+        )
         sharpness.append(cv2.Laplacian(grey, cv2.CV_32F).var())
         moves = np.zeros((1, 1, 2)) if before is None else flow.calc(before, grey, None)[::8, ::8]  # type: ignore
         motion.append(np.quantile(np.linalg.norm(moves, axis=2), 0.75) / _SMALL)

@@ -9,6 +9,7 @@ _C2A, _C2B, _C2C = f32(1.0925484305920792), f32(0.31539156525252005), f32(0.5462
 _C3A, _C3B, _C3C = f32(0.5900435899266435), f32(2.890611442640554), f32(0.4570457994644658)
 _C3D, _C3E = f32(0.3731763325901154), f32(1.445305721320277)
 _THREE, _FIVE = f32(3), f32(5)
+BRIGHTEST = f32(1e3)
 
 
 @maths
@@ -48,7 +49,13 @@ def shade(i: int, features_dc: Array, features_rest: Array, terms: int, directio
     for j in range(len(basis)):  # A fixed count, so that the loop unrolls and the basis stays in registers.
         if j < terms:
             colour = add_scaled(colour, _triple(features_rest, i, j), basis[j][0])
-    return max(colour[0], ZERO), max(colour[1], ZERO), max(colour[2], ZERO)
+    return _clamped(colour[0]), _clamped(colour[1]), _clamped(colour[2])
+
+
+@maths
+def _clamped(value: float) -> float:
+    """Also takes an overflow to a number."""
+    return min(value, BRIGHTEST) if value > ZERO else ZERO
 
 
 @maths

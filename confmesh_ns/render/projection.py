@@ -24,7 +24,7 @@ from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths
 from confmesh_ns.kernels.view import NEAR_PLANE, View, read_view, to_camera
 from confmesh_ns.render.footprint import tile_rows
-from confmesh_ns.render.harmonics import shade, shade_backward
+from confmesh_ns.render.harmonics import BRIGHTEST, shade, shade_backward
 from confmesh_ns.render.splat import Splat, SplatGradient, add_gradients, no_gradient, read_gradient, read_splat
 
 Quaternion = tuple[float, float, float, float]
@@ -209,9 +209,9 @@ def project_backward(
     nearness = ONE / length(centre)
     direction = apply_transposed(view.rotation, scale(centre, nearness))
     d_colour = (
-        d.red if splat.red > ZERO else ZERO,
-        d.green if splat.green > ZERO else ZERO,
-        d.blue if splat.blue > ZERO else ZERO,
+        d.red if ZERO < splat.red < BRIGHTEST else ZERO,
+        d.green if ZERO < splat.green < BRIGHTEST else ZERO,
+        d.blue if ZERO < splat.blue < BRIGHTEST else ZERO,
     )
     d_direction = shade_backward(i, features_rest, terms, direction, d_colour, d_dc, d_rest)
     write_row(d_means, i, add_scaled(apply_transposed(view.rotation, d_centre), d_direction, nearness))

@@ -26,8 +26,11 @@ class ExportConfmeshMesh(ExportSettings):
 
     def main(self) -> None:
         from confmesh_ns.export.run import export
+        from confmesh_ns.kernels.memory import keep_freed_memory, stop_scanning_imports
         from confmesh_ns.studio.runs import open_run
 
+        keep_freed_memory()
+        stop_scanning_imports()
         with exit_on_input_error():
             path = self.output_dir / f"mesh.{self.format or 'ply'}"
             settings = self.for_file(path)

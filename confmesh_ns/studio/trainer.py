@@ -9,7 +9,7 @@ from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer
 
 from confmesh_ns.errors import exit_on_input_error
-from confmesh_ns.kernels.memory import keep_freed_memory
+from confmesh_ns.kernels.memory import keep_freed_memory, stop_scanning_imports
 from confmesh_ns.progress import say
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume, read_checkpoint, write_checkpoint
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
@@ -27,6 +27,7 @@ class ConfmeshTrainer(Trainer):
     def __init__(self, config: ConfmeshTrainerConfig, local_rank: int = 0, world_size: int = 1) -> None:
         super().__init__(config, local_rank, world_size)
         keep_freed_memory()
+        stop_scanning_imports()
         self.steps: int = config.pipeline.model.steps
         self._finished_step = -1
         self._interrupted = False

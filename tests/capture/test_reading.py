@@ -92,7 +92,7 @@ def test_a_missing_photo_is_named_and_skipped(scene, capsys):
         (lambda scene: shutil.rmtree(scene / "sparse"), "no poses"),
         (lambda scene: shutil.rmtree(scene / "images"), "no images.*001.jpg"),
         (lambda scene: (scene / "sparse/0/images.bin").unlink(), "cannot be read"),
-        (lambda scene: [(scene / f"images/00{n}.jpg").unlink() for n in (1, 2)], "only 2 posed photos"),
+        (lambda scene: [(scene / f"images/00{n}.jpg").unlink() for n in (1, 2)], "only 2 usable photos"),
         (lambda scene: as_transforms(scene, w=32, h=24), "lacks the entry"),
         (lambda scene: as_transforms(scene, fl_x=float("nan")), "not valid"),
         (lambda scene: as_transforms(scene, fl_x=30, camera_model="EQUIRECTANGULAR"), "EQUIRECTANGULAR"),
@@ -159,3 +159,27 @@ def test_the_trained_frame_is_upright_and_of_one_size_wherever_the_input_lies(cl
     trained, expected = frame.from_input(moved.points), Frame.around(capture).from_input(capture.points)
     np.testing.assert_allclose(trained[:, 2], expected[:, 2], atol=1e-6)
     np.testing.assert_allclose(move.to_input(frame.to_input(trained)), capture.points, atol=1e-6)
+
+
+def test_a_text_model_may_name_photos_with_spaces(scene):
+    as_text(scene)
+    listing = scene / "sparse/images.txt"
+    listing.write_bytes(listing.read_bytes().replace(b" 00", " IMG é 0".encode()).replace(b"\n", b"\r\n"))
+    for path in list((scene / "images").iterdir()):
+        path.rename(path.with_name(f"IMG é {path.name[1:]}"))
+    assert [shot.path.name for shot in read_capture(scene).shots] == [f"IMG é 0{n}.jpg" for n in (1, 2, 3, 4)]
+
+
+def test_masks_come_from_their_folder_or_from_transforms_json(scene):
+    (scene / "masks").mkdir()
+    (scene / "masks/002.png").touch()
+    assert [shot.mask for shot in read_capture(scene).shots] == [None, scene / "masks/002.png", None, None]
+    as_transforms(scene, fl_x=30, mask_path="masks\\002")
+    assert {shot.mask for shot in read_capture(scene).shots} == {scene / "masks/002.png"}
+
+
+def test_poses_from_one_spot_are_refused(tmp_path):
+    camera = CAMERAS[0]
+    save_scene(tmp_path, [replace(camera, translation=camera.translation + 1e-3 * k) for k in range(3)])
+    with pytest.raises(InputError, match="from the same place"):
+        read_capture(tmp_path)

@@ -12,7 +12,7 @@ from cuda.bindings import nvjitlink
 from numba import cuda, types
 
 from confmesh_ns.kernels import gpu
-from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.elementwise import Elementwise, Pixelwise
 from confmesh_ns.losses.variance import variance_images
 from confmesh_ns.meshing import extract_mesh
 from confmesh_ns.render import cpu, render
@@ -71,7 +71,7 @@ def assemble(ptx, architecture):
 
 def main(architectures):
     signatures = record_signatures()
-    everything = [item for item in gc.get_objects() if type(item) in (Elementwise, gpu.CudaKernel)]
+    everything = [item for item in gc.get_objects() if type(item) in (Elementwise, Pixelwise, gpu.CudaKernel)]
     kernels = {getattr(item, "gpu", item) for item in everything} - {cpu._find_spans.gpu}
     # Device functions are compiled for the current device, and there is none.
     device = SimpleNamespace(compute_capability=(7, 5))

@@ -50,5 +50,6 @@ def test_the_ply_is_binary_and_keeps_everything(origin, tmp_path):
     mesh = type(mesh)(**vars(mesh) | {"vertices": mesh.vertices.astype(float) + origin})
     write_ply(mesh, tmp_path / "mesh.ply")
     assert b"binary_little_endian" in (tmp_path / "mesh.ply").read_bytes()[:40]
-    for name, values in vars(read_ply(tmp_path / "mesh.ply")).items():
-        np.testing.assert_allclose(values, getattr(mesh, name), atol=1e-5, rtol=0, err_msg=name)
+    read = read_ply(tmp_path / "mesh.ply")
+    for name in ("vertices", "faces", "normals", "colours", "confidences"):
+        np.testing.assert_allclose(getattr(read, name), getattr(mesh, name), atol=1e-5, rtol=0, err_msg=name)

@@ -2,7 +2,8 @@ import pytest
 import torch
 import trimesh
 
-from confmesh_ns.meshing.tetrahedra import bisect, march, triangulate
+from confmesh_ns.meshing.delaunay import triangulate
+from confmesh_ns.meshing.tetrahedra import bisect, march
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -11,7 +12,7 @@ def test_a_ball_comes_out_closed_round_and_facing_outward(seed):
         return points.norm(dim=1) > 0.7
 
     points = 2 * torch.rand(4000, 3, generator=torch.Generator().manual_seed(seed)) - 1
-    edges, faces = march(points, is_empty(points), triangulate(points))
+    edges, faces = march(is_empty(points), triangulate(points))
     solid, empty = points[edges].unbind(dim=1)
     for _ in range(8):
         solid, empty = bisect(solid, empty, is_empty)

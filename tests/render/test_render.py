@@ -73,9 +73,9 @@ def test_the_thread_count_does_not_change_the_result():
 @pytest.mark.parametrize("routine, loops", [(cpu._draw_tile, 3), (cpu._draw_tile_backward, 2)])
 def test_the_tile_loops_are_vectorised_in_float32(routine, loops):
     floats = [numba.types.Array(numba.float32, dimensions, "C") for dimensions in (2, 3)]
-    head = (floats[0], floats[0], numba.int32[::1], numba.int64, numba.int64)
+    head = (floats[0], floats[0], numba.int32[::1], numba.uint8[::1], numba.int64, numba.int64)
     backward = (numba.int64[::1], numba.int32[:, ::1], floats[1], floats[1], floats[0])
-    signature = head + (tuple(floats) if routine is cpu._draw_tile else backward)
+    signature = head + ((floats[0], numba.uint32[::1], floats[1]) if routine is cpu._draw_tile else backward)
     routine.compile(signature)
     code = routine.inspect_llvm(signature)
     # Each lane loop has a copy of the exponential, and this is one of its coefficients.

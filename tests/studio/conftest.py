@@ -1,8 +1,6 @@
 """One small scene and one finished run, which the tests of the commands share."""
 
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from confmesh_ns.capture import Frame
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import orbit
+from tests.benchmarks.commands import command_line
 
 CAMERAS = orbit(24, 160)
 PLACEMENT = Frame(Rotation.from_rotvec([1, -2, 0.5]).as_matrix(), np.array([30.0, -20, 5]), 7.0)
@@ -18,10 +17,6 @@ PLACEMENT = Frame(Rotation.from_rotvec([1, -2, 0.5]).as_matrix(), np.array([30.0
 STEPS = 300
 TRAIN = "ns-train", "confmesh", "--data", "scene", "--max-num-iterations", STEPS
 TRAIN += "--pipeline.datamanager.dataparser.hold-out-every", 12
-
-
-def command_line(program, *arguments):
-    return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
 
 
 def run(*command, cwd, succeeds=True):

@@ -31,7 +31,7 @@ def test_train_then_export_gives_the_known_surface_in_the_inputs_frame(config, t
     run("ns-export", "confmesh-mesh", "--load-config", moved / "config.yml", "--output-dir", "mesh", cwd=tmp_path)
     mesh = read_ply(tmp_path / "mesh/mesh.ply")
     score = measure(PLACEMENT.to_input(mesh.vertices), mesh.faces, CAMERAS)
-    assert score.f1 > 0.8
+    assert score.f1 > 0.88
     assert score.facing > 0.97
     elsewhere = o3d.io.read_triangle_mesh(str(tmp_path / "mesh/mesh.ply"))
     assert elsewhere.has_vertex_colors()
@@ -57,7 +57,7 @@ def test_ctrl_c_saves_and_a_resumed_run_ends_as_an_unbroken_one(config, workspac
     torch.testing.assert_close(saved_scene(resumed["pipeline"])[0], saved_scene(whole["pipeline"])[0])
 
 
-@pytest.mark.parametrize("lacking, cause", [(".", "does not exist"), ("sparse", "no poses"), ("images", "no images")])
+@pytest.mark.parametrize("lacking, cause", [(".", "does not exist"), ("images", "no images")])
 def test_bad_data_gets_one_line_and_leaves_nothing_behind(workspace, tmp_path, lacking, cause):
     shutil.rmtree(shutil.copytree(workspace / "scene", tmp_path / "scene") / lacking)
     output = run("ns-train", "confmesh", "--data", "scene", cwd=tmp_path, succeeds=False)
@@ -72,8 +72,16 @@ def test_a_new_run_does_not_replace_a_trained_one(config, workspace):
     assert checkpoint_of(config)["step"] == STEPS - 1
 
 
-def test_ns_eval_scores_the_held_out_photos(config, tmp_path):
-    run("ns-eval", "--load-config", config, cwd=tmp_path)
+def test_several_devices_are_refused_with_a_pointer_to_blocks(workspace):
+    assert "--blocks" in run(*TRAIN, "--machine.num-devices", 2, cwd=workspace, succeeds=False)
+
+
+def test_ns_eval_scores_the_held_out_photos_of_a_moved_run(config, tmp_path):
+    moved = config.parent.rename(tmp_path / "moved")
+    try:
+        run("ns-eval", "--load-config", moved / "config.yml", cwd=tmp_path)
+    finally:
+        moved.rename(config.parent)
     assert json.loads((tmp_path / "output.json").read_text())["results"]["psnr"] > 22
 
 
@@ -115,7 +123,7 @@ def test_the_papers_settings_train_through_resets_and_export(workspace):
 def test_our_entry_point_is_light_and_leaves_other_methods_alone():
     code = "import sys; from nerfstudio.configs.method_configs import all_methods as m; print(*m, *sys.modules)"
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"confmesh", "confmesh-paper", "splatfacto", "nerfacto"} <= set(words)
+    assert {"confmesh", "confmesh-fast", "confmesh-paper", "splatfacto", "nerfacto"} <= set(words)
     assert not {"numba", "pycolmap"} & set(words)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,18 +17,24 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from scipy.spatial import KDTree
 
-from tests.studio.conftest import command_line
+from confmesh_ns.demo.accuracy import measure
+from confmesh_ns.export.ply import read_ply
+from confmesh_ns.export.run import export
+from confmesh_ns.settings import ExportSettings
+from confmesh_ns.studio.runs import open_run
+from tests.studio.conftest import CAMERAS, PLACEMENT, command_line
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 OUTPUTS = {"rgb", "depth", "normal", "confidence", "colour_variance", "normal_variance"}
+UPWARD, TABLE = (128, 128, 235), (160, 135, 100)
 
 
 @contextmanager
-def serving(*command, cwd):
+def serving(*command, cwd, port_flag="--viewer.websocket-port"):
     """Yields the viewer's port, once it listens, and on loopback alone."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = command_line(*command, "--viewer.websocket-port", port)
+    command = command_line(*command, port_flag, port)
     with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             while not (
@@ -41,24 +48,47 @@ def serving(*command, cwd):
             server.kill()
 
 
+def scene_pixels(page):
+    shot = page.screenshot(clip={"x": 0, "y": 100, "width": 380, "height": 380})
+    return np.array(Image.open(io.BytesIO(shot)).convert("RGB")).reshape(-1, 3)
+
+
 def colour_map_share(page):
     """How much of the picture is in the colours of the viewer's map for one-channel outputs, and how many it uses."""
-    shot = page.screenshot(clip={"x": 0, "y": 100, "width": 380, "height": 380})
-    pixels = np.array(Image.open(io.BytesIO(shot)).convert("RGB")).reshape(-1, 3)
-    distances, entries = KDTree(255 * np.array(colormaps["turbo"].colors)).query(pixels)
+    distances, entries = KDTree(255 * np.array(colormaps["turbo"].colors)).query(scene_pixels(page))
     return np.mean(distances < 20), len(set(entries[distances < 20]))
 
 
-@pytest.mark.skipif(CHROMIUM is None and "CI" not in os.environ, reason="needs chromium on PATH, or CHROMIUM set")
-def test_the_viewer_draws_the_confidence_map_during_training(workspace):
-    train = "ns-train", "confmesh", "--data", "scene", "--max-num-iterations", 100_000
-    early = "--pipeline.model.losses.confidence-from", 0, "--optimizers.confidences.optimizer.lr", 0.03
-    with serving(*train, *early, cwd=workspace) as port, sync_playwright() as playwright:
+@contextmanager
+def browsing(port):
+    if CHROMIUM is None and "CI" not in os.environ:
+        pytest.skip("needs chromium on PATH, or CHROMIUM set")
+    with sync_playwright() as playwright:
         flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
         page = browser.new_page(viewport={"width": 720, "height": 640})
         page.set_default_timeout(120_000)
         page.goto(f"http://127.0.0.1:{port}")
+        yield page
+
+
+def wait_until_it_shows(page, colour, share):
+    for _ in range(120):
+        if np.mean(abs(scene_pixels(page).astype(int) - colour).max(axis=1) < 45) > share:
+            return
+        page.wait_for_timeout(500)
+    raise AssertionError(f"the page never showed {colour}")
+
+
+def choose(page, now, option):
+    page.locator(f"input[value={now}]:visible").first.click()
+    page.get_by_role("option", name=option, exact=True).locator("visible=true").first.click()
+
+
+def test_the_viewer_draws_the_confidence_map_and_the_mesh_during_training(workspace):
+    train = "ns-train", "confmesh", "--data", "scene", "--max-num-iterations", 100_000
+    early = "--pipeline.model.losses.confidence-from", 0, "--optimizers.confidences.optimizer.lr", 0.03
+    with serving(*train, *early, cwd=workspace) as port, browsing(port) as page:
         page.get_by_role("button", name="Hide Train Cams").click()
         choice = page.locator("input[value=rgb]:visible").first
         choice.wait_for()
@@ -75,6 +105,27 @@ def test_the_viewer_draws_the_confidence_map_during_training(workspace):
         page.screenshot(path=workspace / "viewer.png")
         assert share > 0.7
         assert shades > 40
+
+        choose(page, "confidence", "rgb")
+        choose(page, "photo", "normal")
+        page.get_by_role("button", name="Show mesh").click()
+        page.get_by_text(re.compile("Showing .* faces")).wait_for()
+        wait_until_it_shows(page, UPWARD, 0.02)
+        page.screenshot(path=workspace / "mesh.png")
+        choose(page, "glb", "ply")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download mesh").click()
+        mesh = read_ply(download.value.path())
+        assert measure(PLACEMENT.to_input(mesh.vertices), mesh.faces, CAMERAS).f1 > 0.5
+        page.locator("input[value^='ns-export confmesh-mesh'][value$='--format ply']").wait_for()
+
+
+def test_confmesh_view_draws_a_textured_glb(config, tmp_path):
+    scene = open_run(config)
+    export(scene, ExportSettings(format="glb", target_num_faces=3000), tmp_path / "mesh.glb")
+    with serving("confmesh", "view", "mesh.glb", cwd=tmp_path, port_flag="--port") as port, browsing(port) as page:
+        wait_until_it_shows(page, TABLE, 0.03)
+        page.screenshot(path=tmp_path / "view.png")
 
 
 def test_ns_viewer_opens_a_run_on_loopback(config, tmp_path):
