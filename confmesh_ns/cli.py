@@ -122,4 +122,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", category=FutureWarning)  # nerfstudio's use of torch, which users cannot change.
     with exit_on_input_error():
         commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}
-        tyro.extras.subcommand_cli_from_dict(commands, description="Accurate unbounded meshes from photos.")
+        try:
+            tyro.extras.subcommand_cli_from_dict(commands, description="Accurate unbounded meshes from photos.")
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None

@@ -19,8 +19,6 @@ class SeedSettings:
 
     stereo: bool = True
     """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
-    quick: bool = False
-    """Match the photos only up to half their size."""
     fill_gaps: bool = True
     """Add faint seeds where stereo found nothing: on the sparse points, and at the depth of the surroundings."""
     share: float = 0.5
@@ -92,7 +90,7 @@ class LossSettings:
     """When the losses below begin."""
     colour_variance: float = 0.5
     """Weight on each Gaussian's own colour error."""
-    normal_variance: float = 0.05
+    normal_variance: float = 0.02
     """Weight on disagreement between the normals along a ray."""
     depth_normal: float = 0.1
     """Weight on disagreement between the normals and the depth map."""
@@ -104,7 +102,7 @@ class LossSettings:
     """Weight on the Gaussians' thickness along a ray."""
     thickness: float = 1.2
     """Weight on that thickness, undiminished by distance, where confidence is not low."""
-    multi_view: float = 1.2
+    multi_view: float = 1.5
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""
 
 

@@ -20,6 +20,6 @@ RATES = {
 }
 
 confmesh = MethodSpecification(
-    trainer("confmesh", ConfmeshModelConfig(half_size_until=0.6, least_alpha=0.04), RATES, steps_per_save=500),
+    trainer("confmesh", ConfmeshModelConfig(half_size_until=0.5, least_alpha=0.04), RATES, steps_per_save=500),
     description="Photos to an accurate unbounded mesh, sized to the device and the capture.",
 )

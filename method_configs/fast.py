@@ -11,11 +11,11 @@ from .default import RATES
 MODEL = ConfmeshModelConfig(
     density=DensitySettings(grow=False),
     sh_degree=1,
-    half_size_until=0.6,
+    half_size_until=0.7,
     least_alpha=0.04,
 )
 
 confmesh_fast = MethodSpecification(
-    trainer("confmesh-fast", MODEL, RATES, passes=4, steps_per_save=500),
+    trainer("confmesh-fast", MODEL, RATES | {"means": 0.25}, passes=3, steps_per_save=500),
     description="A rougher mesh in a fraction of the time.",
 )

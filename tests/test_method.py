@@ -45,7 +45,7 @@ def test_the_mesh_is_accurate(device):
     cameras = [photo.camera for photo in photos()]
     mesh = extract_mesh(trained(device.type)[0], cameras, MeshSettings())
     score = measure(mesh.vertices, mesh.faces, cameras)
-    assert score.f1 > 0.82
+    assert score.f1 > 0.88
     assert score.facing > 0.98
 
 

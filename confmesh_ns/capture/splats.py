@@ -38,6 +38,10 @@ def read_splats(path: Path, transform: Path | None, data: Path, frame: Frame, sh
     )
 
 
+def count_splats(path: Path) -> int:
+    return len(_read(path, 0).means)
+
+
 def _read(path: Path, harmonics: int) -> Gaussians:
     try:
         with path.open("rb") as file:

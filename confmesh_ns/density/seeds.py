@@ -29,7 +29,7 @@ def first_gaussians(
     """`points` and their `colours`, in 0..1, are the capture's own. Without any, stereo is the only way."""
     cameras = [photo.camera for photo in photos]
     if settings.stereo or len(points) < _MIN_SEEDS:
-        maps = stereo_depth_maps(photos, points.device, quick=settings.quick)
+        maps = stereo_depth_maps(photos, points.device)
         count = max(round(min(settings.share, 1) * budget), 1)
         stride = max(
             sum(int(depth_map.depths().count_nonzero()) for depth_map in maps) // (_SAMPLES_PER_SEED * count), 1

@@ -55,11 +55,10 @@ class DepthMap:
         return self.grid.lift(self.depths())
 
 
-def stereo_depth_maps(photos: Sequence[Photo], device: torch.device, *, quick: bool = False) -> list[DepthMap]:
-    """`quick` leaves out the last pass, at full size."""
+def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[DepthMap]:
     cameras = [photo.camera for photo in photos]
     maps = [DepthMap(camera.resized(1, 1), torch.zeros(3, 1, 1, device=device), []) for camera in cameras]
-    stages = _STAGES[:-1] if quick else list(_STAGES)
+    stages = list(_STAGES)
     while max(max(camera.width, camera.height) for camera in cameras) > _COARSEST_SIZE * stages[0].shrink:
         stages.insert(0, stages[0]._replace(shrink=2 * stages[0].shrink, cell=2 * stages[0].cell))
     for number, stage in enumerate(stages, start=1):

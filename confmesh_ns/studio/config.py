@@ -144,10 +144,10 @@ class ConfmeshTrainerConfig(TrainerConfig):
     def get_base_dir(self) -> Path:
         """nerfstudio's commands look for a run where it was trained. If it has moved, it is where their config is."""
         trained_in = super().get_base_dir()
-        if trained_in.exists() or self.pipeline.model.steps == 1:
+        if trained_in.exists():
             return trained_in
         named = (Path(word.rpartition("--load-config=")[2]) for word in sys.argv if word.endswith("config.yml"))
-        return next((path.parent for path in named if path.is_file()), trained_in)
+        return next((path.parent for path in named if (path.parent / self.relative_model_dir).is_dir()), trained_in)
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.trainer import ConfmeshTrainer

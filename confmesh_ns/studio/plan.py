@@ -57,7 +57,12 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
     cameras = [shot.camera for shot in parser.shots("train")]
     pixels = sum(camera.width * camera.height for camera in cameras) / len(cameras)
     model.steps = config.max_num_iterations = config.max_num_iterations or step_count(device, cameras, config.passes)
-    budget = model.density.budget = model.density.budget or gaussian_budget(device, cameras, model.density.rule)
+    usual = gaussian_budget(device, cameras, model.density.rule)
+    if model.seeds.splat and not model.density.budget:
+        from confmesh_ns.capture.splats import count_splats
+
+        usual = max(usual, count_splats(model.seeds.splat))
+    budget = model.density.budget = model.density.budget or usual
     require_memory(
         training_bytes(cameras, budget),
         f"training on {len(cameras):,} photos with {budget:,} Gaussians",

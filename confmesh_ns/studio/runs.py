@@ -31,8 +31,11 @@ def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
     def photos() -> list[Photo] | None:
         parser = config.pipeline.datamanager.dataparser
         parser.data = data.resolve() if data else parser.data
-        if parser.poses and not parser.poses.exists():  # Perhaps the whole output folder has moved.
-            parser.poses = config_path.resolve().parent.parent.parent.joinpath(*parser.poses.parts[-3:])
+        if (poses := parser.poses) and not poses.exists():  # Perhaps the whole output folder has moved.
+            places = (
+                base.joinpath(*poses.parts[-2:]) for up in config_path.resolve().parents for base in (up, up / "poses")
+            )
+            parser.poses = next(filter(Path.is_file, places), poses)
         try:
             found = [photo for _, photo in ConfmeshDataParser(parser).photos("train")]
             Survey([photo.camera for photo in found], survey.frame).require_same_poses(survey)

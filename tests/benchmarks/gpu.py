@@ -1,6 +1,6 @@
 """Checks the CUDA path on a real GPU, and times it beside gsplat:  python -m tests.benchmarks.gpu
 
-Needs only torch, numpy, scipy, numba, numba-cuda, gsplat and pytest.
+Needs only torch, numpy, scipy, numba, numba-cuda, gsplat, psutil and pytest.
 `--device cpu --scale 0.01` tries the script itself without a GPU.
 """
 

@@ -9,7 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import numba
 import numpy as np
+import pycolmap
+import torch
 from PIL import Image
 
 from confmesh_ns.demo.folder import save_scene
@@ -32,8 +35,6 @@ def time_loading(count, folder):
         path.unlink()
         os.link(folder / "large.jpg", path)
     # The poses are for the small copies, and would have the photos shrunk to those.
-    import pycolmap
-
     model = pycolmap.Reconstruction(folder / "large/sparse/0")
     for lens in model.cameras.values():
         lens.rescale(4032, 3024)
@@ -47,7 +48,7 @@ def time_inside(config, folder):
 
     from confmesh_ns.studio.checkpoints import read_checkpoint, write_checkpoint
 
-    _, pipeline, path, _ = eval_setup(config)
+    saved, pipeline, path, _ = eval_setup(config)
     camera, state = pipeline.datamanager.train_cameras[:1], read_checkpoint(path)
     jobs = {
         "a viewer frame at the photos' size": lambda: pipeline.model.get_outputs_for_camera(camera),
@@ -59,6 +60,25 @@ def time_inside(config, folder):
         for _ in range(10):
             job()
         print(f"| {name} | {100 * (time.perf_counter() - start):.0f} ms | | |")
+    time_steps(saved, folder)
+
+
+def time_steps(config, folder, count=60):
+    """More of them, as at the end of the run."""
+    config.output_dir, config.vis = folder, "none"
+    trainer = config.setup()
+    trainer.setup()
+    model = trainer.pipeline.model
+    model.step_cb(trainer.optimizers, trainer.steps - 2)
+    for threads in (1, numba.config.NUMBA_NUM_THREADS):
+        numba.set_num_threads(threads)
+        torch.set_num_threads(threads)
+        start = time.perf_counter()
+        for step in range(count):
+            trainer.train_iteration(step)
+            model.step_post_backward(trainer.steps - 2)
+        cost = 1000 * (time.perf_counter() - start) / count
+        print(f"| a full step with {model.num_points:,} Gaussians, {threads} threads | {cost:.0f} ms | | |")
 
 
 def main():

@@ -67,3 +67,40 @@ def smoothness(image, photo):
         return sum((change.square().sum(0) + 1e-8).sqrt() for change in differences(planes))
 
     return F.pad(steepness(unit(Rendering(image, None).normal)) * torch.exp(-steepness(photo)), (1, 1, 1, 1))
+
+
+def open_sky(image, gain, background, photo, region):
+    padded, roughness = F.pad(photo.flatten(1), (photo.shape[2],) * 2, value=-1), 0
+    for step in (1, photo.shape[2]):
+        sides = [(padded.roll(shift, 1) - padded).square().sum(0) for shift in (step, -step)]
+        roughness += torch.minimum(*sides)[photo.shape[2] : -photo.shape[2]].view_as(photo[0])
+    unlikeness = (background * gain - photo).square().sum(0) / 0.08**2 + roughness / 0.012**2
+    is_sky = torch.exp(-unlikeness.detach() / 2) * F.interpolate(region[None, None].double(), photo.shape[1:])[0, 0]
+    clear = Rendering(image, None).transmittance[0]
+    return is_sky * (1 - clear) + 0.1 * (1 - is_sky) * clear
+
+
+def multi_view(image, pixels, own, other):
+    """At these pixels of photo `own`, whose patches must lie well inside both photos."""
+
+    def sample(photo, points):
+        c, grey = photo.camera, photo.pixels.double().mean(dim=2).round()
+        x, y, z = (points @ torch.tensor(c.rotation).T + torch.tensor(c.translation)).unbind(2)
+        where = torch.stack([(x / z * c.fx + c.cx) / c.width, (y / z * c.fy + c.cy) / c.height], dim=2)
+        return F.grid_sample(grey[None, None], 2 * where[None] - 1, align_corners=False)[0, 0]
+
+    camera, rendering = own.camera, Rendering(image, None)
+    centres, normals, depths = (
+        planes.flatten(1).T[pixels, None]
+        for planes in (camera.rays(dtype=torch.float64), rendering.normal, rendering.depth)
+    )
+    offsets = torch.cartesian_prod(*[torch.arange(8.0).double() - 3.5] * 2)
+    rays = centres + F.pad(offsets / torch.tensor([camera.fx, camera.fy]), (0, 1))
+    local = rays * depths * (normals * centres).sum(2, keepdim=True) / (normals * rays).sum(2, keepdim=True)
+    points, middle = ((p - torch.tensor(camera.translation)) @ torch.tensor(camera.rotation) for p in (local, centres))
+    patch, warped = sample(own, points.detach()), sample(other, points)
+    weights = torch.exp(-((patch - sample(own, middle)) ** 2 / 20**2 + offsets.square().sum(1) / 16) / 2)
+    weights = weights / weights.sum(1, keepdim=True)
+    a, b = (values - (weights * values).sum(1, keepdim=True) for values in (patch, warped))
+    correlation = (weights * a * b).sum(1) / ((weights * a * a).sum(1) * (weights * b * b).sum(1)).sqrt()
+    return (1 - correlation.clamp(min=0) ** 2) / 2

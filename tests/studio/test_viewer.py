@@ -119,6 +119,11 @@ def test_the_viewer_draws_the_confidence_map_and_the_mesh_during_training(worksp
         assert measure(PLACEMENT.to_input(mesh.vertices), mesh.faces, CAMERAS).f1 > 0.5
         page.locator("input[value^='ns-export confmesh-mesh'][value$='--format ply']").wait_for()
 
+        page.get_by_label("Enable").first.click()
+        page.locator("input[value*='--obb-scale 1.00000 1.00000 1.00000']").wait_for()
+        page.get_by_role("button", name="Show mesh").click()
+        page.get_by_text("in the crop box").wait_for()  # It starts around the cameras, above the table.
+
 
 def test_confmesh_view_draws_a_textured_glb(config, tmp_path):
     scene = open_run(config)
