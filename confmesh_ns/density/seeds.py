@@ -19,8 +19,8 @@ from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
 
 _MIN_SEEDS = 50
 _SAMPLES_PER_SEED = 24
-_STRAY = 10
-"""In pixel footprints."""
+_STRAY, _LONE = 10, 60
+"""In pixel footprints: far from the discs, and so far from other sparse points as to be a mismatch."""
 
 
 def first_gaussians(
@@ -78,8 +78,9 @@ def _stray_points(
     if len(points) < _MIN_SEEDS:
         return discs.select(torch.arange(0))
     gaps = points.new_tensor(KDTree(discs.means.cpu().numpy()).query(points.cpu().numpy(), workers=-1)[0])
-    stray = (gaps > _STRAY * pixel_footprints(points, cameras)[:, 0]).nonzero()[:, 0]
-    return round_seeds(points, colours, sh_degree).select(stray[torch.randperm(len(stray))[: max(limit, 0)]])
+    balls, footprints = round_seeds(points, colours, sh_degree), pixel_footprints(points, cameras)[:, 0]
+    stray = ((gaps > _STRAY * footprints) & (balls.scales[:, 0].exp() < (_LONE * footprints).clamp(max=0.99))).nonzero()[:, 0]
+    return balls.select(stray[torch.randperm(len(stray))[: max(limit, 0)]])
 
 
 def _surface_samples(photo: Photo, depth_map: DepthMap) -> Tensor:

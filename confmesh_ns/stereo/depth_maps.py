@@ -1,7 +1,7 @@
 """Coarse-to-fine stereo over all the photos, keeping the depths on which they agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -34,6 +34,8 @@ _NEIGHBOURS, _BEST_ANGLE = 6, 18
 _MIN_CORRELATION = 0.2
 _AGREEMENT = 3
 """Depths agree within this many pixel footprints."""
+_COMPANY = 4
+"""Of the 25 nodes around one, this many must have a like depth."""
 
 
 @dataclass(frozen=True)
@@ -87,4 +89,10 @@ def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> D
         votes += (a * x + b * y + c * z - 1).abs() < _AGREEMENT / photo.camera.fx
     known = votes >= min(2, max(len(maps) - 2, 1))
     known = known * photo.image(depth_map.grid, known.device)[1]
-    return DepthMap(depth_map.grid, depth_map.planes * known, depth_map.neighbours)
+    return replace(depth_map, planes=depth_map.planes * _in_company(depth_map.depths() * known))
+
+
+def _in_company(depths: Tensor) -> Tensor:
+    """A lone node has matched by chance. In foliage it may be the only one, and would set the depth for all around."""
+    around = F.unfold(depths[None, None], 5, padding=2).view(-1, *depths.shape)
+    return ((around - depths).abs() < 0.1 * depths).sum(dim=0) >= _COMPANY
