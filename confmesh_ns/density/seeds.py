@@ -79,7 +79,8 @@ def _stray_points(
         return discs.select(torch.arange(0))
     gaps = points.new_tensor(KDTree(discs.means.cpu().numpy()).query(points.cpu().numpy(), workers=-1)[0])
     balls, footprints = round_seeds(points, colours, sh_degree), pixel_footprints(points, cameras)[:, 0]
-    stray = ((gaps > _STRAY * footprints) & (balls.scales[:, 0].exp() < (_LONE * footprints).clamp(max=0.99))).nonzero()[:, 0]
+    lone = balls.scales[:, 0].exp() >= (_LONE * footprints).clamp(max=0.99)
+    stray = ((gaps > _STRAY * footprints) & ~lone).nonzero()[:, 0]
     return balls.select(stray[torch.randperm(len(stray))[: max(limit, 0)]])
 
 

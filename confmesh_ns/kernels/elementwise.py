@@ -32,7 +32,7 @@ def _cpu_elements(threads: int, count: int, *arguments: Any) -> None:
 
 def _cpu_pixels(threads: int, count: int, width: int, *arguments: Any) -> None:
     for row in prange(count // width):
-        first: int = max(numba.int64(row) * width, 0)
+        first = max(int(numba.int64(row)) * width, 0)
         for column in range(width):
             body(first + column, column, numba.int64(row), width, *arguments)
 

@@ -8,6 +8,7 @@ import pycolmap
 
 from confmesh_ns.capture.reading import MIN_PHOTOS
 from confmesh_ns.errors import InputError
+from confmesh_ns.files import make_folder
 from confmesh_ns.progress import progress_bar, say
 
 _MIN_MATCHES = 15
@@ -44,7 +45,20 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
         )
     if _parallax(model) < _MIN_PARALLAX:
         raise InputError(_PAN)
-    return model
+    return extended(model, database, folder)
+
+
+def extended(model: pycolmap.Reconstruction, database: Path, folder: Path) -> pycolmap.Reconstruction:
+    """Global mapping may cut a walk at a weak link. With the lenses now known, the rest can be added one by one."""
+    with pycolmap.Database.open(database) as opened:
+        if model.num_reg_images() == opened.num_images():
+            return model
+    make_folder(start := folder / "global")
+    model.write(start)
+    options = pycolmap.IncrementalPipelineOptions(multiple_models=False, ba_refine_focal_length=False, random_seed=0)
+    with progress_bar("Adding the other photos", None):
+        models = pycolmap.incremental_mapping(database, folder, folder / "models", options, input_path=start)
+    return max([model, *models.values()], key=lambda model: model.num_reg_images())
 
 
 def report(model: pycolmap.Reconstruction, photos: int) -> None:

@@ -14,8 +14,8 @@ from tests.benchmarks.commands import add_scene_options, command_line, scene_and
 TOLERANCE = 0.02
 
 
-def kill_and_resume(scene, score, folder, runs, flags, at_once=1, earliest=0.15):
-    """Each killed run's largest change of F1 from an unbroken run's. `earliest` skips part of the imports."""
+def kill_and_resume(scene, score, folder, runs, flags, at_once=1):
+    """Each killed run's largest change of F1 from an unbroken run's."""
 
     def command(name):
         return "confmesh", "reconstruct", scene, "--output", f"{name}.ply", "--work-dir", name, *flags
@@ -40,7 +40,7 @@ def kill_and_resume(scene, score, folder, runs, flags, at_once=1, earliest=0.15)
     whole, dice = score(folder / "whole.ply"), random.Random(0)
     print(f"Unbroken: {seconds:.1f} s, F1 {whole}")
     with ThreadPoolExecutor(at_once) as pool:
-        return list(pool.map(broken, range(runs), [seconds * dice.uniform(earliest, 1) for _ in range(runs)]))
+        return list(pool.map(broken, range(runs), [seconds * dice.uniform(0.15, 1) for _ in range(runs)]))
 
 
 def main():

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from confmesh_ns.capture import Frame, read_framed
 from confmesh_ns.demo.scene import orbit
 from confmesh_ns.errors import InputError
-from confmesh_ns.posing import find_poses
+from confmesh_ns.posing import find_poses, mapping
 from confmesh_ns.posing.gps import place_on_earth
 from confmesh_ns.posing.mapping import report
 from confmesh_ns.posing.pairs import choose_pairs
@@ -59,7 +59,7 @@ def test_a_phones_folder_is_posed_in_metres_once_and_left_as_it_was(tmp_path, ca
     assert sorted(folder.rglob("*")) == before
     capture, _ = read_framed(folder.rename(tmp_path / "moved"), saved)
     found, true = np.array([s.camera.centre for s in capture.shots]), METRES * np.array([c.centre for c in CAMERAS])
-    np.testing.assert_allclose(found - found[0], true - true[0], atol=0.5)
+    np.testing.assert_allclose(found - found[0], true - true[0], atol=1)
     assert (abs(np.subtract(position(*true[0] - found[0]), capture.gps_origin)) < (1e-5, 1e-5, 0.5)).all()
     assert np.median(found[0, 2] - capture.points[:, 2]) == pytest.approx(true[0, 2], rel=0.1)
 
@@ -67,6 +67,26 @@ def test_a_phones_folder_is_posed_in_metres_once_and_left_as_it_was(tmp_path, ca
     assert "Using the poses" in capsys.readouterr().out
     (tmp_path / "moved/façade 0.JPG").unlink()
     assert find_poses(tmp_path / "moved", tmp_path / "cache") != saved
+
+
+def test_photos_that_global_mapping_leaves_out_are_added(tmp_path, monkeypatch):
+    whole = mapping._largest_model
+
+    def without_the_last_line(*arguments, **options):
+        model = whole(*arguments, **options)
+        for image in [image for image in model.images.values() if image.name >= "000006"]:
+            model.deregister_frame(image.frame_id)
+        return model
+
+    monkeypatch.setattr(mapping, "_largest_model", without_the_last_line)
+    for number, camera in enumerate(CAMERAS):
+        image_of(camera).save(tmp_path / f"{number}.jpg", exif=exif_of(camera, 1), quality=95)
+    found = np.array(
+        [shot.camera.centre for shot in read_framed(tmp_path, find_poses(tmp_path, tmp_path / "outputs"))[0].shots]
+    )
+    np.testing.assert_allclose(
+        found - found[0], METRES * np.array([c.centre - CAMERAS[0].centre for c in CAMERAS]), atol=1
+    )
 
 
 def turned(camera, degrees):

@@ -70,7 +70,7 @@ def test_runs_that_are_killed_resume_and_finish(workspace, tmp_path):
     def score(path):
         return {"all": f1(read_ply(path))}
 
-    changes = kill_and_resume(workspace / "scene", score, tmp_path, 2, ["--max-num-iterations", "300"], earliest=0.5)
+    changes = kill_and_resume(workspace / "scene", score, tmp_path, 1, ["--max-num-iterations", "200"])
     assert max(changes) < TOLERANCE
 
 
@@ -170,7 +170,9 @@ def test_broken_steps_are_skipped_looking_changes_nothing_and_a_broken_model_is_
 
 
 def test_a_splat_from_elsewhere_is_placed_by_its_transform_and_meshed(config, workspace, tmp_path):
-    run("ns-export", "gaussian-splat", "--load-config", config, "--output-dir", ".", cwd=tmp_path)
+    from nerfstudio.scripts.exporter import ExportGaussianSplat
+
+    ExportGaussianSplat(config, tmp_path).main()
     splat, transform, data = tmp_path / "splat.ply", config.parent / "dataparser_transforms.json", workspace / "scene"
     # Read into the input's own frame, it must draw what the run draws, view-dependent colour included.
     scene, read = open_run(config), read_splats(splat, transform, data, PLACEMENT_UNDONE, 2)

@@ -67,7 +67,7 @@ def browsing(port):
         flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
         page = browser.new_page(viewport={"width": 720, "height": 640})
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.goto(f"http://127.0.0.1:{port}")
         yield page
 
@@ -119,10 +119,12 @@ def test_the_viewer_draws_the_confidence_map_and_the_mesh_during_training(worksp
         assert measure(PLACEMENT.to_input(mesh.vertices), mesh.faces, CAMERAS).f1 > 0.5
         page.locator("input[value^='ns-export confmesh-mesh'][value$='--format ply']").wait_for()
 
-        page.get_by_label("Enable").first.click()
+        page.get_by_role("checkbox").last.click()
         page.locator("input[value*='--obb-scale 1.00000 1.00000 1.00000']").wait_for()
         page.get_by_role("button", name="Show mesh").click()
-        page.get_by_text("in the crop box").wait_for()  # It starts around the cameras, above the table.
+        # The box starts around the cameras, and reaches only the tops of the things on the table.
+        cropped = page.get_by_text(re.compile("Showing .* faces")).inner_text()
+        assert int(re.sub(r"\D", "", cropped)) < len(mesh.faces) / 2
 
 
 def test_confmesh_view_draws_a_textured_glb(config, tmp_path):
