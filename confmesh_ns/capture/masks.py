@@ -12,15 +12,18 @@ from confmesh_ns.errors import InputError
 from confmesh_ns.progress import say
 
 
-def find_masks(folder: Path, photos: Sequence[Path]) -> list[Path | None]:
-    """Each photo's, from `folder`/masks. That of images/a/b.jpg is masks/a/b.png or masks/a/b.jpg.png."""
+def find_masks(folder: Path, photos: Sequence[Path], *, whole: bool = True) -> list[Path | None]:
+    """Each photo's, from `folder`/masks. That of images/a/b.jpg is masks/a/b.png or masks/a/b.jpg.png.
+
+    If these are the `whole` capture's photos and no mask is named after one, that is a mistake.
+    """
     masks = folder / "masks"
     by_name = {path.relative_to(masks).with_suffix("").as_posix().lower(): path for path in list_images(masks)}
     if not by_name:
         return [None] * len(photos)
     names = [Path(os.path.relpath(path, folder)).as_posix().lower().removeprefix("images/") for path in photos]
     found = [by_name.get(name) or by_name.get(name.rpartition(".")[0]) for name in names]
-    if not any(found):
+    if whole and not any(found):
         raise InputError(
             f"no file in {masks} is named after a photo, as {Path(names[0]).with_suffix('.png')} would be."
         )

@@ -41,7 +41,7 @@ def read_framed(path: Path, saved: Path | None) -> tuple[Capture, Frame]:
         capture = read_capture(path)
         return capture, Frame.around(capture)
     capture, frame = load_capture(saved, path)
-    return _checked(capture, path), frame
+    return _checked(capture, path, whole=False), frame
 
 
 def require_enough(count: int, where: Path) -> None:
@@ -49,7 +49,7 @@ def require_enough(count: int, where: Path) -> None:
         raise InputError(f"only {count} usable photos in {where}: a mesh needs at least {MIN_PHOTOS}.")
 
 
-def _checked(capture: Capture, path: Path) -> Capture:
+def _checked(capture: Capture, path: Path, *, whole: bool = True) -> Capture:
     if not capture.shots:
         raise InputError(f"no poses in {path}: its model lists no photos.")
     require_at_most(len(capture.shots), MAX_PHOTOS, f"the number of photos in {path}")
@@ -70,6 +70,6 @@ def _checked(capture: Capture, path: Path) -> Capture:
     if np.ptp(centres, axis=0).max() < max(_MIN_BASELINE * distance, 1e-9):
         raise InputError(f"every photo in {path} was taken from the same place, so they show no depth.")
     if not any(shot.mask for shot in present) and (path.is_dir() or path.suffix.lower() == ".json"):
-        masks = find_masks(path if path.is_dir() else path.parent, [shot.path for shot in present])
+        masks = find_masks(path if path.is_dir() else path.parent, [shot.path for shot in present], whole=whole)
         present = [replace(shot, mask=mask) for shot, mask in zip(present, masks)]
     return replace(capture, shots=present)

@@ -136,6 +136,7 @@ def test_every_kind_of_mask_file_gives_the_same_mask(name, values, tmp_path):
     assert (load_photo(shot_of(path, mask=find_masks(tmp_path, [path])[0])).valid[..., 0].numpy() == MASK).all()
     with pytest.raises(InputError, match="named after a photo"):
         find_masks(tmp_path, [tmp_path / "images/b.jpg"])
+    assert find_masks(tmp_path, [tmp_path / "images/b.jpg"], whole=False) == [None]
 
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
