@@ -141,7 +141,7 @@ def main():
         mesh = extract_mesh(fit(photos, 250, device=device)[0], cameras, MeshSettings())
     f1 = measure(mesh.vertices, mesh.faces, cameras).f1
     print(f"Fitted and meshed the demo scene in {run['seconds']:.1f} s, to an F1 of {f1:.3f}.")
-    if f1 < 0.82:
+    if f1 < 0.88:
         sys.exit("That is too low.")
     time_rendering(device, options.scale)
     time_meshing(device, options.scale)
