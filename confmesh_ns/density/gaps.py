@@ -10,33 +10,61 @@ from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
 from confmesh_ns.stereo.depth_maps import DepthMap
+from confmesh_ns.stereo.free_space import FreeSpace
 
 _SHRINK = 3
 """A seed stands for this many of stereo's nodes each way."""
+_PLANE_NODES = 4
+"""Planes are fitted to squares of at least this many nodes each way."""
+_COARSER = 0.05
+"""The weight of the next larger square, where a full one has 1."""
+_LEVELLING = 1e-4
+"""Holds a plane's slope at zero where the known nodes are too close together to fix it."""
+_FURTHEST = 3
+"""A plane may lead to this many times the depth of its nodes."""
 
 
 @torch.no_grad()
-def fill_gaps(seeds: Gaussians, photos: Sequence[Photo], maps: Sequence[DepthMap], limit: int) -> Gaussians:
-    """Adds up to `limit` faint balls in the pixels that are still bare, photo by photo."""
-    count = len(seeds.means)
-    for photo, depth_map in zip(photos, maps):
-        depths, grid = depth_map.depths()[None], depth_map.grid.shrunk(_SHRINK)
-        if not depths.any():
-            continue
-        colours, valid = photo.image(grid, depths.device)
+def fill_gaps(
+    seeds: Gaussians, photos: Sequence[Photo], maps: Sequence[DepthMap], free: FreeSpace, limit: int
+) -> Gaussians:
+    """Adds up to `limit` faint balls in the pixels that are still bare. The photos that know most guess first."""
+    count, known = len(seeds.means), [float((depth_map.depths() > 0).float().mean()) for depth_map in maps]
+    for index in sorted((k for k in range(len(maps)) if known[k]), key=lambda k: -known[k]):
+        nearness, grid = _guessed_nearness(maps[index]), maps[index].grid.shrunk(_SHRINK)
+        depths = 1 / F.adaptive_avg_pool2d(nearness[None], (grid.height, grid.width))[0]
+        colours, valid = photos[index].image(grid, depths.device)
         bare = (render(seeds, grid, geometry=False).transmittance[0] > 0.6) & (valid > 0)
-        nearness = _spread(depths.reciprocal().where(depths > 0, 0), (depths > 0).float())
-        depths = 1 / F.adaptive_avg_pool2d(nearness, (grid.height, grid.width))[0]
         sizes = (0.7 * depths[bare, None] / grid.fx).repeat(1, 3)
-        balls = grid.lift(depths)[bare], sizes, colours.permute(1, 2, 0)[bare]
-        seeds = seeds.joined(Gaussians.plain(*balls, 0.3, seeds.features_rest.shape[1]))
+        balls = Gaussians.plain(
+            grid.lift(depths)[bare], sizes, colours.permute(1, 2, 0)[bare], 0.3, seeds.features_rest.shape[1]
+        )
+        seeds = seeds.joined(balls.select(~free.holds(balls.means)))
     added = count + torch.randperm(len(seeds.means) - count)[: max(limit, 0)]
     return seeds.select(torch.cat([torch.arange(count), added]))
 
 
-def _spread(sums: Tensor, weights: Tensor) -> Tensor:
-    """`sums` over `weights`, and where a weight is zero, the same from ever coarser copies of the image."""
-    if weights.all():
+def _guessed_nearness(depth_map: DepthMap) -> Tensor:
+    """Inverse depth at every node, from the plane through the known ones around it, so that a floor goes on as a floor.
+
+    A guess that is too far is hidden and one that is too near hides the scene, so a plane is only followed outward.
+    """
+    depths = depth_map.depths()
+    u, v, _ = depth_map.grid.rays(depths.device)
+    known, w = (depths > 0).float()[None], depths.reciprocal().where(depths > 0, 0)
+    moments = torch.stack([u, v, w, u * u, u * v, v * v, u * w, v * w])
+    mean_u, mean_v, mean_w, uu, uv, vv, uw, vw = _local_means(moments * known, known)
+    uu, uv, vv = uu - mean_u**2 + _LEVELLING, uv - mean_u * mean_v, vv - mean_v**2 + _LEVELLING
+    uw, vw = uw - mean_u * mean_w, vw - mean_v * mean_w
+    rise = ((vv * uw - uv * vw) * (u - mean_u) + (uu * vw - uv * uw) * (v - mean_v)) / (uu * vv - uv**2)
+    return (mean_w + rise).clamp(mean_w / _FURTHEST, mean_w)
+
+
+def _local_means(sums: Tensor, weights: Tensor, nodes: int = 1) -> Tensor:
+    """`sums` over `weights` around each pixel. Where there is little weight, ever coarser copies have their say."""
+    if weights.numel() == 1:
         return sums / weights
-    coarse = _spread(*(F.avg_pool2d(image, 2, ceil_mode=True) for image in (sums, weights)))
-    return (sums / weights).where(weights > 0, F.interpolate(coarse[None], sums.shape[1:], mode="bilinear")[0])
+    halved_sums, halved_weights = (F.avg_pool2d(image, 2, ceil_mode=True) for image in (sums, weights))
+    coarse = _local_means(halved_sums, halved_weights, 2 * nodes)
+    coarse = F.interpolate(coarse[None], sums.shape[1:], mode="bilinear")[0]
+    return coarse if nodes < _PLANE_NODES else (sums + _COARSER * coarse) / (weights + _COARSER)

@@ -16,6 +16,7 @@ from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.photo import Photo
 from confmesh_ns.settings import SeedSettings
 from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
+from confmesh_ns.stereo.free_space import FreeSpace
 
 _MIN_SEEDS = 50
 _SAMPLES_PER_SEED = 24
@@ -38,12 +39,14 @@ def first_gaussians(
             [_surface_samples(photo, depth_map)[::stride].clone() for photo, depth_map in zip(photos, maps)]
         )
         if len(samples) >= _MIN_SEEDS:
-            discs = disc_seeds(samples, cameras, count, sh_degree)
+            free, discs = FreeSpace(maps), disc_seeds(samples, cameras, count, sh_degree)
+            discs = discs.select(~free.holds(discs.means))
             if not settings.fill_gaps:
                 return discs
             room = min(count // 4, budget - count)
             strays = _stray_points(points, colours, discs, cameras, room // 2, sh_degree)
-            return fill_gaps(discs.joined(strays), photos, maps, room - len(strays.means))
+            strays = strays.select(~free.holds(strays.means))
+            return fill_gaps(discs.joined(strays), photos, maps, free, room - len(strays.means))
     if len(points) < _MIN_SEEDS:
         raise InputError("the photos match nowhere. They may not overlap, or their poses may be wrong.")
     kept = torch.randperm(len(points))[:budget]

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from confmesh_ns.kernels.algebra import apply, dot, length, read_vector
+from confmesh_ns.kernels.depths import MASKED, between_pixels, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import HALF, ONE, ZERO, Array, f32
+from confmesh_ns.kernels.jit import ONE, Array, f32
 from confmesh_ns.kernels.view import read_view, to_camera
-from confmesh_ns.meshing.field import MASKED, DepthField, signed_distance
+from confmesh_ns.meshing.field import DepthField
 
 
 class Painter:
@@ -49,9 +50,7 @@ def _gather(
     sharpness = facing * view.fx / (f32(500) * local[2])
     weight = sharpness * sharpness / (ONE + f32(10) * min(distance * distance, f32(1e3)))
     weight *= weight
-    x, y = min(max(x - HALF, ZERO), view.width - f32(1.001)), min(max(y - HALF, ZERO), view.height - f32(1.001))
-    left, top = int(x), int(y)
-    s, t = x - f32(left), y - f32(top)
+    left, top, s, t = between_pixels(view, x, y)
     for c in range(image.shape[2]):
         upper = image[top, left, c] + s * (image[top, left + 1, c] - image[top, left, c])
         lower = image[top + 1, left, c] + s * (image[top + 1, left + 1, c] - image[top + 1, left, c])

@@ -8,6 +8,8 @@ from torch import Tensor
 from confmesh_ns.camera import Camera
 
 _PROBES = 100
+_WIDEST = 45
+"""Degrees between two views of a point, beyond which real surfaces look too different to match."""
 _CANDIDATES = 200
 """Only this many of the nearest cameras are weighed, so that the work does not grow with the square of the set."""
 
@@ -30,9 +32,10 @@ def choose_neighbours(
         theirs = points[seen] - centres[other]
         distances = np.linalg.norm(own[seen], axis=1), np.linalg.norm(theirs, axis=1)
         cosine = (own[seen] * theirs).sum(axis=1) / (distances[0] * distances[1])
-        angle = np.degrees(np.arccos(cosine.clip(-1, 1))) / best_angle
+        angle = np.degrees(np.arccos(cosine.clip(-1, 1)))
+        parallax = 2 * angle * best_angle / (angle**2 + best_angle**2) * np.exp(-((angle / _WIDEST) ** 4))
         zoom = distances[0] / cameras[index].fx * cameras[other].fx / distances[1]
-        worth[row, seen] = 2 * angle / (1 + angle**2) * np.minimum(zoom, 1 / zoom)
+        worth[row, seen] = parallax * np.minimum(zoom, 1 / zoom)
     chosen, covered = [], np.zeros(len(points))
     for _ in range(min(count, len(candidates))):
         # The square root makes a first view of a point worth more than a fourth.

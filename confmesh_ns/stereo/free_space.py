@@ -1,0 +1,45 @@
+"""The space that stereo has seen through. A seed there would hide the true surface, and training may never clear it."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from confmesh_ns.kernels.algebra import read_vector
+from confmesh_ns.kernels.depths import DepthTable, signed_distance
+from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.jit import Array, f32
+from confmesh_ns.kernels.view import read_view
+from confmesh_ns.stereo.depth_maps import DepthMap
+
+_MARGIN = f32(0.5)
+"""In bands. A point that is no further than this from a photo's depth lies on its surface."""
+
+
+class FreeSpace(DepthTable):
+    def __init__(self, maps: Sequence[DepthMap]) -> None:
+        depths = (_nearest_around(depth_map.depths()) for depth_map in maps)
+        super().__init__([depth_map.grid for depth_map in maps], depths, maps[0].planes.device)
+
+    def holds(self, points: Tensor) -> Tensor:
+        """Whether more photos see through each point than see a surface at it."""
+        balance = points.new_empty(len(points), dtype=torch.int32)
+        _weigh(len(points), points.contiguous(), self.views, self.depths, self.starts, balance)
+        return balance > 0
+
+
+def _nearest_around(depths: Tensor) -> Tensor:
+    """So that outlines and thin parts keep their place. What is unknown is masked."""
+    nearest = -F.max_pool2d(-depths.where(depths > 0, torch.inf)[None], 3, 1, 1)[0]
+    return nearest.where(depths > 0, -1)
+
+
+@Elementwise
+def _weigh(i: int, points: Array, views: Array, depths: Array, starts: Array, balance: Array) -> None:
+    point, total = read_vector(points, i), 0
+    for k in range(len(views)):
+        distance, _, _ = signed_distance(read_view(views, k), depths, starts[k], point)
+        if distance > -_MARGIN:
+            total += 1 if distance > _MARGIN else -1
+    balance[i] = total
