@@ -31,7 +31,7 @@ def reconstruct(
         work_dir: Where the poses and the trained run are kept.
         viewer: Show the training in a browser.
     """
-    output = output or Path(f"mesh.{export.format or 'ply'}")
+    output = output or Path(export.file_name)
     export = export.for_file(output)
     blocks.check(export, viewer)
     if blocks.blocks is None:
@@ -62,7 +62,7 @@ def mesh(
         output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
         work_dir: Where the refined run is kept.
     """
-    output = output or Path(f"mesh.{export.format or 'ply'}")
+    output = output or Path(export.file_name)
     export = export.for_file(output)
     from confmesh_ns.reconstruct import mesh_splat
 

@@ -113,7 +113,7 @@ class MeshSettings:
     pivots: Literal["surface", "boxes"] = "surface"
     """Where the field is sampled: on both sides of the surface, or at every Gaussian's box, as in the paper."""
     min_views: int = 2
-    """Faces are dropped unless this many views see a surface at their corners and centre. 0 keeps all."""
+    """Faces are dropped unless a surface is seen at their corners and centre from this many places. 0 keeps all."""
 
 
 Triple = tuple[float, float, float]
@@ -150,11 +150,15 @@ class ExportSettings:
     rule: Literal["vote", "paper"] | None = None
     """Whether the views vote on what is empty, or any one of them decides. By default, as the run has it."""
     min_views: int | None = None
-    """Drop faces that fewer views see. By default, as the run has it."""
+    """Drop faces that are seen from fewer places. By default, as the run has it."""
 
     @property
     def textured(self) -> bool:
         return self.format in ("glb", "obj")
+
+    @property
+    def file_name(self) -> str:
+        return f"mesh.{self.format or 'ply'}"
 
     @property
     def face_limit(self) -> int:

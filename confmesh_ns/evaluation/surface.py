@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import open3d as o3d
@@ -10,6 +9,7 @@ import trimesh
 from scipy.spatial import KDTree
 
 from confmesh_ns.errors import InputError
+from confmesh_ns.export.loading import load_geometry
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,7 @@ class Surface:
 
     @staticmethod
     def read(path: Path) -> "Surface":
-        if not path.is_file():
-            raise InputError(f"{path} does not exist.")
-        try:
-            loaded: Any = trimesh.load(path, process=False)
-            loaded = loaded.to_geometry() if isinstance(loaded, trimesh.Scene) else loaded
-        except Exception as error:  # Each of trimesh's readers fails in its own way.
-            raise InputError(f"{path} cannot be read as a mesh or a point cloud: {error}") from error
+        loaded = load_geometry(path)
         points, faces = np.asarray(getattr(loaded, "vertices", ())), np.asarray(getattr(loaded, "faces", ()))
         if not len(points) or not np.isfinite(points).all():
             raise InputError(f"{path} has no points, or one that is not finite.")

@@ -13,6 +13,7 @@ from trimesh.exchange.gltf import export_glb
 
 from confmesh_ns.errors import InputError
 from confmesh_ns.export.formats import textured_glb, unlit
+from confmesh_ns.export.loading import load_geometry
 from confmesh_ns.export.shading import Shading, vertex_colours
 from confmesh_ns.meshing.mesh import Mesh, Texture, vertex_normals
 from confmesh_ns.progress import say
@@ -62,15 +63,11 @@ def view(path: Path, host: str, port: int) -> None:
 
 
 def _read(path: Path) -> Mesh:
-    if not path.is_file():
-        raise InputError(f"{path} does not exist.")
-    try:
-        loaded: Any = trimesh.load(path, process=False)
-        loaded = loaded.to_geometry() if isinstance(loaded, trimesh.Scene) else loaded
-        vertices, faces, visual = np.asarray(loaded.vertices), np.asarray(loaded.faces), loaded.visual
-        normals = vertex_normals(vertices, faces)
-    except Exception as error:  # Each of trimesh's readers fails in its own way.
-        raise InputError(f"{path} cannot be read as a mesh: {error}") from error
+    loaded = load_geometry(path)
+    if not len(faces := np.asarray(getattr(loaded, "faces", ()))):
+        raise InputError(f"{path} has no faces.")
+    vertices, visual = np.asarray(loaded.vertices), loaded.visual
+    normals = vertex_normals(vertices, faces)
     shaded = (150 + 100 * normals @ (0.36, 0.48, 0.8)).astype(np.uint8)[:, None].repeat(3, axis=1)
     colours, texture = visual.vertex_colors[:, :3] if visual.kind == "vertex" else shaded, None
     material = getattr(visual, "material", None)

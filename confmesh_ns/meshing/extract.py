@@ -71,7 +71,7 @@ class Mesher:
             contour = contour.within(box)
         if not len(contour.faces):
             where = " in the crop box" if box else ""
-            raise InputError(f"nothing to mesh: no surface{where} is seen by {self.settings.min_views} views.")
+            raise InputError(f"nothing to mesh: no surface{where} is seen from {self.settings.min_views} places.")
         return self.painted(contour.vertices, contour.faces)
 
     def closed_mesh(self, box: Box) -> Mesh:

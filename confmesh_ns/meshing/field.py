@@ -6,14 +6,17 @@ import torch
 from torch import Tensor
 
 from confmesh_ns.camera import Camera
-from confmesh_ns.kernels.algebra import read_vector
+from confmesh_ns.kernels.algebra import apply_transposed, length, read_vector, subtract
 from confmesh_ns.kernels.depths import MASKED, UNSEEN, DepthTable, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ONE, ZERO, Array
-from confmesh_ns.kernels.view import read_view
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32
+from confmesh_ns.kernels.view import read_view, to_camera
 
 _OUTSIDE = 4
 """A point that no view sees is solid, unless it is masked in one view for every this many that it is hidden in."""
+_STEP, _PARALLAX = f32(0.1), f32(0.05)
+"""Views from one place agree on any depth, so they count as one. Another place is this far off in scene sizes, or
+else as a share of the distance to the point."""
 
 
 class DepthField(DepthTable):
@@ -25,7 +28,7 @@ class DepthField(DepthTable):
         self.vote = vote
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Each point's value, which is positive where it is empty, and how many views see a surface close to it.
+        """Each point's value, which is positive where it is empty, and from how many places a surface is seen near it.
 
         The count is −1 for a point outside every view.
         """
@@ -38,17 +41,21 @@ class DepthField(DepthTable):
 def _look_up(
     i: int, points: Array, views: Array, depths: Array, starts: Array, vote: bool, values: Array, support: Array
 ) -> None:
-    point = read_vector(points, i)
+    point, last_ray = read_vector(points, i), (ZERO, ZERO, ZERO)
     total, voters, most, close, hiding = ZERO, ZERO, UNSEEN, 0, 0
     for k in range(len(views)):
-        distance, _, _ = signed_distance(read_view(views, k), depths, starts[k], point)
+        view = read_view(views, k)
+        distance, _, _ = signed_distance(view, depths, starts[k], point)
         most = max(most, distance)
         if distance > -ONE:
             total += min(distance, ONE)
             voters += ONE
-            close += distance < ONE
         elif distance > UNSEEN:
             hiding += -_OUTSIDE if distance == MASKED else 1
+        if abs(distance) < ONE:
+            ray = apply_transposed(view.rotation, to_camera(view, point))
+            if length(subtract(ray, last_ray)) > min(_STEP, _PARALLAX * length(ray)):
+                close, last_ray = close + 1, ray
     if voters > ZERO:
         values[i] = total / voters if vote else min(most, ONE)
     else:

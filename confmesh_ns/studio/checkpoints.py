@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,18 @@ from confmesh_ns.files import whole_or_nothing
 FORMAT_VERSION = 1
 
 
+def checkpoint_path(folder: Path, step: int) -> Path:
+    return folder / f"step-{step:09d}.ckpt"
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """From the earliest to the latest. Other files in the folder are ignored."""
+    return sorted(folder.glob(f"step-{9 * '[0-9]'}.ckpt"))
+
+
 def find_checkpoint(folder: Path, step: int | None = None) -> Path:
-    """That step's, or the latest. Other files in the folder are ignored."""
-    pattern = r"step-\d{9}\.ckpt" if step is None else rf"step-{step:09d}\.ckpt"
-    found = sorted(path for path in folder.glob("*.ckpt") if re.fullmatch(pattern, path.name))
+    """That step's, or the latest."""
+    found = [path for path in checkpoints_in(folder) if step is None or path == checkpoint_path(folder, step)]
     if not found:
         raise InputError(f"no checkpoint{'' if step is None else f' of step {step}'} in {folder}.")
     return found[-1]
@@ -34,14 +41,14 @@ def checkpoint_to_resume(config: TrainerConfig) -> Path | None:
 
 def write_checkpoint(folder: Path, state: dict[str, Any], *, keep_older: bool) -> None:
     """It is written beside the folder and moved in, because nerfstudio's loader trips on any partial file there."""
-    path = folder / f"step-{state['step']:09d}.ckpt"
+    path = checkpoint_path(folder, state["step"])
     if not all(values.isfinite().all() for values in state["pipeline"].values() if isinstance(values, torch.Tensor)):
         raise InputError(f"the model holds values that are not finite, so it was not saved. {folder} is unchanged.")
     torch.save(state | {"format_version": FORMAT_VERSION}, content := io.BytesIO())  # torch would hide a full disk.
     with whole_or_nothing(path, staging=folder.parent) as partial:
         partial.write_bytes(content.getbuffer())
     if not keep_older:
-        for other in set(folder.glob("step-*.ckpt")) - {path}:
+        for other in set(checkpoints_in(folder)) - {path}:
             other.unlink()
 
 

@@ -32,7 +32,7 @@ class ExportConfmeshMesh(ExportSettings):
         keep_freed_memory()
         stop_scanning_imports()
         with exit_on_input_error():
-            path = self.output_dir / f"mesh.{self.format or 'ply'}"
+            path = self.output_dir / self.file_name
             settings = self.for_file(path)
             scene = open_run(self.load_config, self.data)
             make_folder(self.output_dir)

@@ -89,8 +89,8 @@ class MeshPanel(ViewerControl):
     def _show(self) -> str:
         from confmesh_ns.export.run import finished_mesh
 
-        settings = replace(self._settings().for_file(Path(f"mesh.{self._format.value}")), target_num_faces=_SHOWN_FACES)
-        mesh = finished_mesh(self._scene(), settings)
+        settings = replace(self._settings(), target_num_faces=_SHOWN_FACES)
+        mesh = finished_mesh(self._scene(), settings.for_file(Path(settings.file_name)))
         self._display.show(mesh)
         self._draw_gaussians(False)
         return f"Showing {len(mesh.faces):,} faces."
@@ -109,8 +109,9 @@ class MeshPanel(ViewerControl):
     def _download(self, client: Any) -> str:
         from confmesh_ns.export.run import export
 
+        settings = self._settings()
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"mesh.{self._format.value}")
-            export(self._scene(), self._settings().for_file(path), path)
+            path = Path(folder, settings.file_name)
+            export(self._scene(), settings.for_file(path), path)
             client.send_file_download(path.name, path.read_bytes())
         return f"Sent {path.name}."

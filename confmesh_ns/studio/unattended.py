@@ -16,6 +16,7 @@ from confmesh_ns.errors import InputError
 from confmesh_ns.files import fingerprint, make_folder
 from confmesh_ns.progress import progress_bar, say
 from confmesh_ns.settings import TrainingSettings
+from confmesh_ns.studio.checkpoints import checkpoint_path, checkpoints_in
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
 from confmesh_ns.studio.plan import locate_data
 
@@ -54,10 +55,10 @@ def train_or_resume(config: ConfmeshTrainerConfig, watcher: Callable[[float], No
         stack.callback(setattr, CONSOLE, "quiet", CONSOLE.quiet)
         CONSOLE.quiet = True
         checkpoints = config.get_checkpoint_dir()
-        config.load_dir = checkpoints if any(checkpoints.glob("step-*.ckpt")) else None
+        config.load_dir = checkpoints if checkpoints_in(checkpoints) else None
         config.save_config()
         steps = config.pipeline.model.steps
-        if (checkpoints / f"step-{steps - 1:09d}.ckpt").exists():
+        if checkpoint_path(checkpoints, steps - 1).exists():
             say(f"Using the trained run in {config.get_base_dir()}")
             return config.get_base_dir() / "config.yml"
         config.steps_per_save = min(config.steps_per_save, steps // _CHECKPOINTS + 1)

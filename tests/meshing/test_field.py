@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -21,7 +23,17 @@ def on_axis(*depths, device="cpu"):
 def test_the_field_is_the_truncated_distance_to_the_depth(device):
     values, support = walls(2.0, 2.0, device=device)(on_axis(1, 1.95, 2.05, 3, -1, device=device))
     assert values.tolist() == pytest.approx([1, 0.05 * 60 / 1.95 / BAND, -0.05 * 60 / 2.05 / BAND, -1, -1], abs=1e-4)
-    assert support.tolist() == [0, 2, 2, 0, -1]
+    assert support.tolist() == [0, 1, 1, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("step", "depth", "places"), [(0.02, 2, 1), (0.04, 2, 2), (0.02, 0.5, 2), (0.11, 50, 4), (0, 0.5, 1)]
+)
+def test_frames_of_a_pause_count_as_one_view_but_a_distant_surface_needs_no_parallax(step, depth, places):
+    lens = replace(CAMERA, fx=10, fy=10)
+    cameras = [replace(lens, translation=np.array([k * step, 0, 0])) for k in range(4)]
+    field = DepthField(cameras, (torch.full((6, 8), float(depth)) for _ in cameras), "cpu", vote=True)
+    assert field(on_axis(depth))[1] == places
 
 
 def test_one_view_is_outvoted_but_decides_under_the_papers_rule():

@@ -1,12 +1,18 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
+from confmesh_ns.camera import Camera
 from confmesh_ns.demo.scene import signed_distance, trace
 from confmesh_ns.density.seeds import first_gaussians
 from confmesh_ns.errors import InputError
 from confmesh_ns.photo import Photo
 from confmesh_ns.settings import SeedSettings
 from confmesh_ns.stereo.depth_maps import _in_company, stereo_depth_maps
+from confmesh_ns.stereo.neighbours import choose_neighbours
 from tests.fitting import demo_photos
 
 
@@ -28,3 +34,11 @@ def test_photos_that_match_nowhere_are_refused():
     blank = [Photo(photo.camera, torch.zeros_like(photo.pixels)) for photo in demo_photos()[:5]]
     with pytest.raises(InputError, match="match nowhere"):
         first_gaussians(blank, torch.empty(0, 3), torch.empty(0, 3), SeedSettings(), 1000, 0)
+
+
+def test_a_view_from_close_by_is_preferred_to_one_from_the_side():
+    camera = Camera(np.eye(3), np.zeros(3), 60, 60, 16, 12, 32, 24)
+    turn = Rotation.from_euler("y", 70, degrees=True).as_matrix()
+    side = replace(camera, rotation=turn, translation=(0, 0, 2) - turn @ (0, 0, 2))
+    next_frame = replace(camera, translation=np.array([0.07, 0, 0]))
+    assert choose_neighbours([camera, side, next_frame], 0, torch.full((24, 32), 2.0), 2, 18) == [2, 1]
