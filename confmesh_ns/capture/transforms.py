@@ -13,6 +13,8 @@ from confmesh_ns.capture.images import open_image
 from confmesh_ns.errors import InputError
 
 _EXTENSIONS = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG")
+_NUMBERS = "w", "h", "fl_x", "fl_y", "cx", "cy", "camera_angle_x", "camera_angle_y"
+_DISTORTION = "k1", "k2", "k3", "k4", "p1", "p2"
 
 
 def read_transforms(path: Path) -> Capture:
@@ -21,6 +23,8 @@ def read_transforms(path: Path) -> Capture:
         shots = [_shot(path.parent, shared | frame) for frame in shared["frames"]]
     except KeyError as error:
         raise InputError(f"{path} lacks the entry {error}.") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
     except (ValueError, TypeError, IndexError, AttributeError, ZeroDivisionError, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
     return Capture(sorted(shots, key=lambda shot: shot.path), *_points(path.parent, shared.get("ply_file_path")))
@@ -41,6 +45,7 @@ def _shot(folder: Path, entry: dict[str, Any]) -> Shot:
 
 
 def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
+    entry = entry | {name: float(entry[name]) for name in _NUMBERS if name in entry}  # Some tools write them as text.
     if "w" in entry and "h" in entry:
         width, height = int(entry["w"]), int(entry["h"])
     elif path.is_file():
@@ -51,8 +56,7 @@ def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
     fx = entry["fl_x"] if "fl_x" in entry else width / 2 / math.tan(entry["camera_angle_x"] / 2)
     fy = entry.get("fl_y", height / 2 / math.tan(entry["camera_angle_y"] / 2) if "camera_angle_y" in entry else fx)
     pinhole = [fx, fy, entry.get("cx", width / 2), entry.get("cy", height / 2)]
-    names = "k1", "k2", "k3", "k4", "p1", "p2"
-    k1, k2, k3, k4, p1, p2 = entry.get("distortion_params") or (entry.get(name, 0) for name in names)
+    k1, k2, k3, k4, p1, p2 = map(float, entry.get("distortion_params") or (entry.get(name, 0) for name in _DISTORTION))
     model = "OPENCV_FISHEYE" if entry.get("is_fisheye") else entry.get("camera_model", "OPENCV")
     if model == "OPENCV_FISHEYE":
         return pycolmap.Camera(model=model, width=width, height=height, params=[*pinhole, k1, k2, k3, k4])

@@ -14,6 +14,8 @@ from confmesh_ns.stereo.free_space import FreeSpace
 
 _SHRINK = 3
 """A seed stands for this many of stereo's nodes each way."""
+_SURROUNDINGS, _LEAST_KNOWN = 13, 0.12
+"""A node guides the guesses if, in a square of this many each way, this share is known."""
 _PLANE_NODES = 4
 """Planes are fitted to squares of at least this many nodes each way."""
 _COARSER = 0.05
@@ -29,7 +31,7 @@ def fill_gaps(
     seeds: Gaussians, photos: Sequence[Photo], maps: Sequence[DepthMap], free: FreeSpace, limit: int
 ) -> Gaussians:
     """Adds up to `limit` faint balls in the pixels that are still bare. The photos that know most guess first."""
-    count, known = len(seeds.means), [float((depth_map.depths() > 0).float().mean()) for depth_map in maps]
+    count, known = len(seeds.means), [float(_anchors(depth_map.depths()).mean()) for depth_map in maps]
     for index in sorted((k for k in range(len(maps)) if known[k]), key=lambda k: -known[k]):
         nearness, grid = _guessed_nearness(maps[index]), maps[index].grid.shrunk(_SHRINK)
         depths = 1 / F.adaptive_avg_pool2d(nearness[None], (grid.height, grid.width))[0]
@@ -44,6 +46,12 @@ def fill_gaps(
     return seeds.select(torch.cat([torch.arange(count), added]))
 
 
+def _anchors(depths: Tensor) -> Tensor:
+    """[1, h, w], 0 or 1. A speck of matches in foliage is chance, and must not set the depth for all around it."""
+    known = (depths > 0).float()[None]
+    return known * (F.avg_pool2d(known, _SURROUNDINGS, 1, _SURROUNDINGS // 2) > _LEAST_KNOWN)
+
+
 def _guessed_nearness(depth_map: DepthMap) -> Tensor:
     """Inverse depth at every node, from the plane through the known ones around it, so that a floor goes on as a floor.
 
@@ -51,7 +59,7 @@ def _guessed_nearness(depth_map: DepthMap) -> Tensor:
     """
     depths = depth_map.depths()
     u, v, _ = depth_map.grid.rays(depths.device)
-    known, w = (depths > 0).float()[None], depths.reciprocal().where(depths > 0, 0)
+    known, w = _anchors(depths), depths.reciprocal().where(depths > 0, 0)
     moments = torch.stack([u, v, w, u * u, u * v, v * v, u * w, v * w])
     mean_u, mean_v, mean_w, uu, uv, vv, uw, vw = _local_means(moments * known, known)
     uu, uv, vv = uu - mean_u**2 + _LEVELLING, uv - mean_u * mean_v, vv - mean_v**2 + _LEVELLING

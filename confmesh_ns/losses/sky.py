@@ -26,6 +26,8 @@ _CLOSING = f32(0.1)
 """Gaps cost less than cover does, or seeds that are only guesses would all turn opaque."""
 _HORIZON, _BACKDROP = -0.1, 0.8
 """The sine of a direction that is surely below it, and the share of samples there that a backdrop must explain."""
+_WALL = 2.5
+"""There is no sky if this many times as much of its colour lies on surfaces as around bare pixels."""
 _BARE = 0.9
 """The sky learns only from pixels with more transmittance than this, or it would learn to fill gaps in surfaces."""
 
@@ -53,38 +55,48 @@ class Sky(nn.Module):
     def fit(self, photos: Sequence[Photo], gaussians: Gaussians) -> None:
         """To the plain pixels that the seeds leave bare. Were the sky wrong at first, they would grow over it."""
         gaussians = gaussians.select(gaussians.opacities[:, 0] > 0)  # Fainter seeds are only guesses.
-        bare, terms, logits = map(torch.stack, zip(*(_samples(photo, gaussians) for photo in photos)))
-        solution, explained = _robust_fit(terms[bare], logits[bare])
+        plain, bare, terms, logits = map(torch.stack, zip(*(_samples(photo, gaussians) for photo in photos)))
+        solution = _robust_fit(terms[plain & bare], logits[plain & bare])
         # A plain backdrop may lie all round. But colours below the horizon that differ are floors and furniture.
         below = terms[..., 2] < _HORIZON
-        if explained[below[bare]].float().mean() < _BACKDROP:
-            bare &= ~below
-            solution, _ = _robust_fit(terms[bare], logits[bare])
+        if _explains(solution, terms, logits)[plain & bare & below].float().mean() < _BACKDROP:
+            plain &= ~below
+            solution = _robust_fit(terms[plain & bare], logits[plain & bare])
         self.coefficients.copy_(solution)
-        for region, photo, pixels in zip(self.regions, photos, bare):
-            # Patches of such pixels, widened to take in the fringe that stereo adds to every outline.
-            patches = F.avg_pool2d(pixels.float().view(1, _CELLS, _CELLS), 3, 1, 1) > 0.3
-            reach = max(round(_FRINGE * _CELLS / max(photo.camera.width, photo.camera.height)), 2)
-            region.copy_(F.max_pool2d(patches.float(), 2 * reach + 1, 1, reach)[0] > 0)
+        regions = torch.stack([_patches(cells, photo.camera) for cells, photo in zip(plain & bare, photos)])
+        # If stereo has found a surface under most of that colour, the rest is the same wall and not sky.
+        alike = (plain & _explains(solution, terms, logits)).view_as(regions)
+        self.regions.copy_(regions & ((alike & ~regions).sum() <= _WALL * (alike & regions).sum()))
 
 
-def _samples(photo: Photo, gaussians: Gaussians) -> tuple[Tensor, Tensor, Tensor]:
-    """For each cell of the photo: whether it is bare and plain, its direction's terms, and its colour's logits."""
+def _samples(photo: Photo, gaussians: Gaussians) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """For each cell of the photo: whether it is plain, whether it is bare, its direction's terms and its logits."""
     camera, device = photo.camera.resized(_CELLS, _CELLS), gaussians.means.device
     colours, valid = photo.image(camera, device)
-    bare = (render(gaussians, camera, geometry=False).transmittance[0] > _BARE) & (valid > 0)
-    bare &= photo.is_plain(camera, device)
-    return bare.flatten().cpu(), _terms(camera, camera.rays().flatten(1)).T, colours.cpu().flatten(1).T.logit(eps=0.02)
+    plain = (photo.is_plain(camera, device) & (valid > 0)).flatten().cpu()
+    bare = render(gaussians, camera, geometry=False).transmittance.flatten().cpu() > _BARE
+    return plain, bare, _terms(camera, camera.rays().flatten(1)).T, colours.cpu().flatten(1).T.logit(eps=0.02)
 
 
-def _robust_fit(terms: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-    """The coefficients, and which samples they explain. Surfaces that stereo missed are among the samples too."""
+def _patches(cells: Tensor, camera: Camera) -> Tensor:
+    """Where such cells are dense, widened to take in the fringe that stereo adds to every outline."""
+    patches = F.avg_pool2d(cells.float().view(1, _CELLS, _CELLS), 3, 1, 1) > 0.3
+    reach = max(round(_FRINGE * _CELLS / max(camera.width, camera.height)), 2)
+    return F.max_pool2d(patches.float(), 2 * reach + 1, 1, reach)[0] > 0
+
+
+def _robust_fit(terms: Tensor, logits: Tensor) -> Tensor:
+    """The coefficients. Surfaces that stereo missed are among the samples too."""
     x, y = terms.T.double(), logits.T.double()
     weights = torch.ones_like(x[0])
     for _ in range(10):
         solution = torch.linalg.solve(x * weights @ x.T + torch.eye(len(x)), x * weights @ y.T).T
         weights = 1 / (1 + (solution @ x - y).square().sum(dim=0) / 0.5**2)
-    return solution, weights > 0.2
+    return solution.float()
+
+
+def _explains(solution: Tensor, terms: Tensor, logits: Tensor) -> Tensor:
+    return (terms @ solution.T - logits).norm(dim=-1) < 1
 
 
 def _terms(camera: Camera, rays: Tensor) -> Tensor:

@@ -67,6 +67,7 @@ def beside_a_smaller_model(scene):
         beside_a_smaller_model,
         as_transforms,
         lambda scene: as_transforms(scene, name=".\\images\\{:03d}", encoding="utf-8-sig"),
+        lambda scene: as_transforms(scene, fl_x=str(CAMERAS[0].fx), w="32", h="24.0", k1="0"),
         lambda scene: as_transforms(scene, camera_angle_x=2 * np.arctan(16 / CAMERAS[0].fx)),
     ],
 )
@@ -93,6 +94,7 @@ def test_a_missing_photo_is_named_and_skipped(scene, capsys):
         (lambda scene: shutil.rmtree(scene / "images"), "no images.*001.jpg"),
         (lambda scene: (scene / "sparse/0/images.bin").unlink(), "cannot be read"),
         (lambda scene: [(scene / f"images/00{n}.jpg").unlink() for n in (1, 2)], "only 2 usable photos"),
+        (lambda scene: (as_transforms(scene), (scene / "transforms.json").write_text("{,}")), "not valid JSON.*line 1"),
         (lambda scene: as_transforms(scene, w=32, h=24), "lacks the entry"),
         (lambda scene: as_transforms(scene, fl_x=float("nan")), "not valid"),
         (lambda scene: as_transforms(scene, fl_x=30, camera_model="EQUIRECTANGULAR"), "EQUIRECTANGULAR"),

@@ -27,7 +27,7 @@ def guesses(*maps):
 
 
 def test_one_photos_guess_never_stands_where_another_has_seen_through():
-    wall, glimpse = seen(AHEAD, (0, 0, 0.5)), seen(ACROSS, (0, 0, 1.0), slice(0, 6), slice(110, 120))
+    wall, glimpse = seen(AHEAD, (0, 0, 0.5)), seen(ACROSS, (0, 0, 1.0), slice(0, 12), slice(108, 120))
     assert (AHEAD.project(guesses(glimpse))[2] < 1.5).sum() > 500
     assert AHEAD.project(guesses(glimpse, wall))[2] == pytest.approx(2, rel=0.03)
 
@@ -38,6 +38,12 @@ def test_a_floor_goes_on_as_a_floor():
     beyond = points[(points[:, 2] > 2) & (points[:, 2] < 4)]
     assert len(beyond) > 200
     assert beyond @ (0, 1, 0.5) == pytest.approx(1, abs=0.05)
+
+
+def test_a_speck_of_matches_does_not_set_the_depth_around_it():
+    ground = seen(AHEAD, (0, 0, 0.5), columns=slice(90, 120))
+    ground.planes[2, 20:22, 20:23] = 0.1
+    assert guesses(ground)[:, 2] == pytest.approx(2, rel=0.01)
 
 
 def test_a_point_stays_unless_most_of_the_photos_that_know_see_through_it():
