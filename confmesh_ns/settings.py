@@ -19,6 +19,8 @@ class SeedSettings:
 
     stereo: bool = True
     """Seed discs on the surfaces that stereo matching finds. Otherwise seed balls on the capture's sparse points."""
+    widest_angle: float = 45.0
+    """Stereo avoids photos whose views differ by more degrees. Wider ones match less often, but more exactly."""
     fill_gaps: bool = True
     """Add faint seeds where stereo found nothing: on the sparse points, and at the depth of the surroundings."""
     share: float = 0.5

@@ -2,13 +2,14 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.settings import DensitySettings
+from confmesh_ns.settings import DensitySettings, SeedSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
 from .default import RATES
 
 MODEL = ConfmeshModelConfig(
+    seeds=SeedSettings(widest_angle=120),  # There are few steps to refine them in.
     density=DensitySettings(grow=False),
     sh_degree=1,
     half_size_until=0.7,

@@ -30,7 +30,7 @@ def first_gaussians(
     """`points` and their `colours`, in 0..1, are the capture's own. Without any, stereo is the only way."""
     cameras = [photo.camera for photo in photos]
     if settings.stereo or len(points) < _MIN_SEEDS:
-        maps = stereo_depth_maps(photos, points.device)
+        maps = stereo_depth_maps(photos, points.device, settings.widest_angle)
         count = max(round(min(settings.share, 1) * budget), 1)
         stride = max(
             sum(int(depth_map.depths().count_nonzero()) for depth_map in maps) // (_SAMPLES_PER_SEED * count), 1
@@ -39,11 +39,10 @@ def first_gaussians(
             [_surface_samples(photo, depth_map)[::stride].clone() for photo, depth_map in zip(photos, maps)]
         )
         if len(samples) >= _MIN_SEEDS:
-            free, discs = FreeSpace(maps), disc_seeds(samples, cameras, count, sh_degree)
-            discs = discs.select(~free.holds(discs.means))
+            discs = disc_seeds(samples, cameras, count, sh_degree)
             if not settings.fill_gaps:
                 return discs
-            room = min(count // 4, budget - count)
+            free, room = FreeSpace(maps), min(count // 4, budget - count)
             strays = _stray_points(points, colours, discs, cameras, room // 2, sh_degree)
             strays = strays.select(~free.holds(strays.means))
             return fill_gaps(discs.joined(strays), photos, maps, free, room - len(strays.means))

@@ -25,17 +25,20 @@ class _Stage(NamedTuple):
     """Pixels of the shrunk photo between a patch's samples."""
     rounds: int
     roam: bool
-    angle: float
-    """Degrees between the views of a point. Close views find a depth, and wider ones then fix it."""
 
 
-_STAGES = [_Stage(4, 8, 1, 5, True, 8), _Stage(2, 4, 1.25, 2, True, 18), _Stage(1, 4, 1.5, 1, False, 18)]
+_STAGES = [_Stage(4, 8, 1, 5, True), _Stage(2, 4, 1.25, 2, True), _Stage(1, 4, 1.5, 1, False)]
 _COARSEST_SIZE = 200
 """Larger photos get more first stages, each half the size, until one is this many pixels wide."""
-_NEIGHBOURS = 6
+_NEIGHBOURS, _BEST_ANGLE = 6, 18
 _MIN_CORRELATION = 0.2
-_SLIP, _AGREEMENT = 0.7, (3, 12)
-"""Depths agree if a match that slips by this many pixels explains the gap, within these bounds in pixel footprints."""
+_AGREEMENT = 3
+"""Depths agree firmly within this many pixel footprints."""
+_SLIP, _LOOSEST = 0.7, 12
+"""With little parallax they agree loosely if a match that slips by this many pixels explains the gap, up to that many
+footprints."""
+_FEW_FIRM = 0.2
+"""Loose depths are kept where less than this share of the nodes around them is firm."""
 _COMPANY = 4
 """Of the 25 nodes around one, this many must have a like depth."""
 
@@ -59,7 +62,7 @@ class DepthMap:
         return self.grid.lift(self.depths())
 
 
-def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[DepthMap]:
+def stereo_depth_maps(photos: Sequence[Photo], device: torch.device, widest_angle: float) -> list[DepthMap]:
     cameras = [photo.camera for photo in photos]
     maps = [DepthMap(camera.resized(1, 1), torch.zeros(3, 1, 1, device=device), []) for camera in cameras]
     stages = list(_STAGES)
@@ -69,7 +72,7 @@ def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[Dep
         greys = Greys(photos, [camera.shrunk(stage.shrink) for camera in cameras], device)
         for index in with_progress(range(len(photos)), f"Stereo, pass {number} of {len(stages)}"):
             grid = cameras[index].shrunk(stage.cell)
-            neighbours = choose_neighbours(cameras, index, maps[index].depths(), _NEIGHBOURS, stage.angle)
+            neighbours = choose_neighbours(cameras, index, maps[index].depths(), _NEIGHBOURS, _BEST_ANGLE, widest_angle)
             planes = F.interpolate(maps[index].planes[None], (grid.height, grid.width), mode="nearest-exact")
             planes = planes[0].flatten(1).T.contiguous()
             scores = match_planes(
@@ -82,7 +85,7 @@ def stereo_depth_maps(photos: Sequence[Photo], device: torch.device) -> list[Dep
 
 def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> DepthMap:
     """Keeps the nodes that two neighbours also found."""
-    points, votes = depth_map.points(), torch.zeros_like(depth_map.planes[0])
+    points, votes = depth_map.points(), torch.zeros_like(depth_map.planes[:2])
     own_rays = F.normalize(points - points.new_tensor(depth_map.grid.centre), dim=2)
     for other in (maps[index] for index in depth_map.neighbours):
         grid = other.grid
@@ -90,8 +93,11 @@ def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> D
         where = torch.stack([(x / z * grid.fx + grid.cx) / grid.width, (y / z * grid.fy + grid.cy) / grid.height], 2)
         a, b, c = F.grid_sample(other.planes[None], 2 * where[None] - 1, mode="nearest", align_corners=False)[0]
         sine = own_rays.cross(F.normalize(points - points.new_tensor(grid.centre), dim=2), dim=2).norm(dim=2)
-        votes += (a * x + b * y + c * z - 1).abs() < (_SLIP / sine).clamp(*_AGREEMENT) / photo.camera.fx
-    known = votes >= min(2, max(len(maps) - 2, 1))
+        gap = (a * x + b * y + c * z - 1).abs() * photo.camera.fx
+        votes += torch.stack([gap < _AGREEMENT, gap < (_SLIP / sine).clamp(_AGREEMENT, _LOOSEST)])
+    firm, loose = votes >= min(2, max(len(maps) - 2, 1))
+    # Among firm depths, loose ones would only add noise.
+    known = firm | (loose & (F.avg_pool2d(firm[None].float(), 7, 1, 3)[0] < _FEW_FIRM))
     known = known * photo.image(depth_map.grid, known.device)[1]
     return replace(depth_map, planes=depth_map.planes * _in_company(depth_map.depths() * known))
 

@@ -1,4 +1,4 @@
-"""The space that stereo has seen through. A seed there would hide the true surface, and training may never clear it."""
+"""The space that stereo has seen through. A guess there would hide the true surface, and may never be cleared."""
 
 from collections.abc import Sequence
 

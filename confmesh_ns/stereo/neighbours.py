@@ -8,18 +8,17 @@ from torch import Tensor
 from confmesh_ns.camera import Camera
 
 _PROBES = 100
-_WIDEST = 45
-"""Degrees between two views of a point, beyond which real surfaces look too different to match."""
 _CANDIDATES = 200
 """Only this many of the nearest cameras are weighed, so that the work does not grow with the square of the set."""
 
 
 def choose_neighbours(
-    cameras: Sequence[Camera], index: int, depths: Tensor, count: int, best_angle: float
+    cameras: Sequence[Camera], index: int, depths: Tensor, count: int, best_angle: float, widest: float = np.inf
 ) -> list[int]:
     """Photos that between them see all that photo `index` does, from a like distance and about `best_angle` degrees.
 
-    `depths` is that photo's [h, w] depth map at any size, with zeros where it is unknown.
+    `depths` is that photo's [h, w] depth map at any size, with zeros where it is unknown. Photos that are more
+    than about `widest` degrees off are a last resort.
     """
     points = _probe_points(cameras[index], depths.numpy(force=True))
     centres = np.array([camera.centre for camera in cameras])
@@ -33,7 +32,7 @@ def choose_neighbours(
         distances = np.linalg.norm(own[seen], axis=1), np.linalg.norm(theirs, axis=1)
         cosine = (own[seen] * theirs).sum(axis=1) / (distances[0] * distances[1])
         angle = np.degrees(np.arccos(cosine.clip(-1, 1)))
-        parallax = 2 * angle * best_angle / (angle**2 + best_angle**2) * np.exp(-((angle / _WIDEST) ** 4))
+        parallax = 2 * angle * best_angle / (angle**2 + best_angle**2) * np.exp(-((angle / widest) ** 4))
         zoom = distances[0] / cameras[index].fx * cameras[other].fx / distances[1]
         worth[row, seen] = parallax * np.minimum(zoom, 1 / zoom)
     chosen, covered = [], np.zeros(len(points))

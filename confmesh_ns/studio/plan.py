@@ -45,6 +45,8 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
     require_at_most(model.density.budget or 0, MAX_GAUSSIANS, "the budget of Gaussians")
     if not 1 / 255 - 1e-4 <= model.least_alpha <= 0.1:
         raise InputError(f"--pipeline.model.least-alpha must be from 1/255 to 0.1, not {model.least_alpha}.")
+    if not model.seeds.widest_angle >= 20:
+        raise InputError(f"--pipeline.model.seeds.widest-angle must be at least 20, not {model.seeds.widest_angle}.")
     resuming = checkpoint_to_resume(config) is not None
     parser = locate_data(config)
     if not resuming and any(config.get_checkpoint_dir().glob("*.ckpt")):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pycolmap
 import pytest
 from PIL import Image, ImageOps
@@ -150,3 +151,14 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
         images.list_images(tmp_path)
     with pytest.raises(InputError, match="needs about .* GB is free. Lower it"):
         limits.require_memory(limits.training_bytes(orbit(1, 4032) * 50_000, 0), "training", "Lower it.")
+
+
+def test_large_photos_take_only_the_memory_of_their_shrunk_copies(tmp_path):
+    Image.new("RGB", (4032, 3024), (200, 100, 50)).save(tmp_path / "large.jpg")
+    lens = pycolmap.Camera(model="PINHOLE", width=4032, height=3024, params=[3000, 3000, 2016, 1512])
+    shot = Shot.through(lens, tmp_path / "large.jpg", np.eye(3), np.zeros(3))
+    shot, memory = replace(shot, camera=shot.camera.resized(640, 480)), psutil.Process().memory_info
+    before = memory().rss
+    loaded = read_each(lambda shot: (load_photo(shot), memory().rss), [shot] * 60, "Loading")
+    assert {photo.pixels.shape for photo, _ in loaded} == {(480, 640, 3)}
+    assert max(rss for _, rss in loaded) - before < 0.15 * 60 * 4032 * 3024 * 3

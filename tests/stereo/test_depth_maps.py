@@ -18,7 +18,7 @@ from tests.fitting import demo_photos
 
 def test_stereo_finds_most_of_the_surface_to_a_pixel(device):
     photos = demo_photos()
-    maps = stereo_depth_maps(photos, device)
+    maps = stereo_depth_maps(photos, device, SeedSettings().widest_angle)
     points = torch.cat([depth_map.points()[depth_map.depths() > 0] for depth_map in maps]).cpu()
     assert len(points) > 0.6 * sum(trace(depth_map.grid)[2].sum() for depth_map in maps)
     assert (signed_distance(points).abs() < 2.8 / photos[0].camera.fx).float().mean() > 0.65
@@ -41,4 +41,4 @@ def test_a_view_from_close_by_is_preferred_to_one_from_the_side():
     turn = Rotation.from_euler("y", 70, degrees=True).as_matrix()
     side = replace(camera, rotation=turn, translation=(0, 0, 2) - turn @ (0, 0, 2))
     next_frame = replace(camera, translation=np.array([0.07, 0, 0]))
-    assert choose_neighbours([camera, side, next_frame], 0, torch.full((24, 32), 2.0), 2, 18) == [2, 1]
+    assert choose_neighbours([camera, side, next_frame], 0, torch.full((24, 32), 2.0), 2, 18, 45) == [2, 1]

@@ -74,6 +74,28 @@ def test_runs_that_are_killed_resume_and_finish(workspace, tmp_path):
     assert max(changes) < TOLERANCE
 
 
+def test_a_run_whose_disk_fills_keeps_its_checkpoint_and_ends_as_an_unbroken_one(workspace, tmp_path):
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def train(name, watcher=None):
+        config = configure(workspace / "scene", tmp_path / name, replace(SHORT, max_num_iterations=24))
+        config.timestamp = "run"
+        return open_run(train_or_resume(config, watcher)).gaussians
+
+    def fill_the_disk(done):
+        if done > 0.6:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, usual[1]))
+
+    try:
+        with pytest.raises(SystemExit, match="ckpt cannot be written"):
+            train("full", fill_the_disk)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert [path.name for path in tmp_path.glob("full/**/*.ckpt")] == ["step-000000012.ckpt"]
+    torch.testing.assert_close(train("full"), train("unbroken"), rtol=0, atol=0)
+
+
 def test_a_finished_run_is_used_again_until_a_photo_changes(workspace, tmp_path):
     scene, training = shutil.copytree(workspace / "scene", tmp_path / "scene"), replace(SHORT, max_num_iterations=2)
     for _ in range(2):
