@@ -18,7 +18,8 @@ PER_GAUSSIAN = 3000
 """Parameters, gradients and Adam's moments, twice over while growing."""
 PER_RENDERED_PIXEL = 1000
 PER_STORED_PIXEL = 12
-_PER_MESHED_GAUSSIAN = 4000
+_PER_MESHED_GAUSSIAN, _PER_MESH = 5500, 100_000_000
+"""As measured, with decimation."""
 _PER_DEPTH_PIXEL = 4
 PER_TEXEL = 80
 
@@ -36,7 +37,8 @@ def training_bytes(cameras: Sequence[Camera], gaussians: int) -> int:
 
 
 def meshing_bytes(cameras: Sequence[Camera], gaussians: int) -> int:
-    return _PER_DEPTH_PIXEL * sum(camera.width * camera.height for camera in cameras) + _PER_MESHED_GAUSSIAN * gaussians
+    pixels = sum(camera.width * camera.height for camera in cameras)
+    return _PER_MESH + _PER_DEPTH_PIXEL * pixels + _PER_MESHED_GAUSSIAN * gaussians
 
 
 def _free_memory() -> int:

@@ -14,10 +14,10 @@ def load_geometry(path: Path) -> Any:
         raise InputError(f"{path} does not exist.")
     try:
         loaded = trimesh.load(path, process=False)
-        geometry = loaded.to_geometry() if isinstance(loaded, trimesh.Scene) else loaded
+        geometry: Any = loaded.to_geometry() if isinstance(loaded, trimesh.Scene) else loaded
     except Exception as error:  # Each of trimesh's readers fails in its own way.
         raise InputError(f"{path} cannot be read as a mesh or a point cloud: {error}") from error
-    faces = getattr(geometry, "faces", ())
+    faces: Any = getattr(geometry, "faces", ())
     if len(faces) and not 0 <= faces.min() <= faces.max() < len(geometry.vertices):
         raise InputError(f"{path} has a face whose vertex does not exist.")
     return geometry

@@ -23,6 +23,7 @@ from confmesh_ns.demo.scene import GLOSSY_BALL, photograph, signed_distance
 from confmesh_ns.errors import InputError
 from confmesh_ns.export.contraction import Contraction
 from confmesh_ns.export.decimate import decimated
+from confmesh_ns.export.display import view
 from confmesh_ns.export.formats import write_mesh
 from confmesh_ns.export.picture import MeshRenderer
 from confmesh_ns.export.run import export, finished_mesh
@@ -175,3 +176,14 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path):
         partial.write_text("half")
         raise OSError(28, os.strerror(28))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("faces", "cause"), [([], "has no faces"), (["3 0 1 7"], "vertex does not exist"), (["3 x"], "cannot be read")]
+)
+def test_a_file_that_is_no_mesh_is_not_shown(faces, cause, tmp_path):
+    header = ["ply", "format ascii 1.0", "element vertex 3", *(f"property float {axis}" for axis in "xyz")]
+    header += [f"element face {len(faces)}", "property list uchar int vertex_indices", "end_header"]
+    (tmp_path / "a.ply").write_text("\n".join([*header, "0 0 0", "1 0 0", "0 1 0", *faces, ""]))
+    with pytest.raises(InputError, match=cause):
+        view(tmp_path / "a.ply", "127.0.0.1", 0)
