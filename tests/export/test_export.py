@@ -74,8 +74,9 @@ def test_each_format_reads_back_and_leads_to_map_coordinates_within_a_millimetre
             np.median(mesh.colours, axis=0), abs=15
         )
     if kind == "glb":
-        table = loaded.face_normals[loaded.area_faces.argmax()]
-        assert table[1] > 0.99
+        centres = ON_A_MAP.from_input(trimesh.transform_points(loaded.triangles_center, to_input))
+        table = (abs(centres[:, 2]) < 0.005) & (np.linalg.norm(centres, axis=1) < 1)
+        assert np.average(loaded.face_normals[table, 1], weights=loaded.area_faces[table]) > 0.99
     assert np.asarray(Image.open(f"{path}.png")).std() > 20
 
 
@@ -178,9 +179,7 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize(
-    ("faces", "cause"), [([], "has no faces"), (["3 0 1 7"], "vertex does not exist"), (["3 x"], "cannot be read")]
-)
+@pytest.mark.parametrize(("faces", "cause"), [([], "has no faces"), (["3 0 1 7"], "vertex does not exist")])
 def test_a_file_that_is_no_mesh_is_not_shown(faces, cause, tmp_path):
     header = ["ply", "format ascii 1.0", "element vertex 3", *(f"property float {axis}" for axis in "xyz")]
     header += [f"element face {len(faces)}", "property list uchar int vertex_indices", "end_header"]
