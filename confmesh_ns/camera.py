@@ -1,5 +1,6 @@
 """A pinhole camera: x right, y down, z forward, with pixel centres at half-integers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +26,11 @@ class Camera:
     def centre(self) -> np.ndarray:
         return -self.rotation.T @ self.translation
 
+    def has_pose_of(self, other: "Camera") -> bool:
+        return np.allclose(self.centre, other.centre, atol=1e-4) and np.allclose(
+            self.rotation, other.rotation, atol=1e-4
+        )
+
     def resized(self, width: int, height: int) -> "Camera":
         """The same view on another pixel grid. Each axis follows its own ratio."""
         x, y = width / self.width, height / self.height
@@ -32,6 +38,10 @@ class Camera:
 
     def shrunk(self, factor: float) -> "Camera":
         return self.resized(max(round(self.width / factor), 2), max(round(self.height / factor), 2))
+
+    def within(self, side: int) -> "Camera":
+        """Shrunk, if need be, until neither side is longer."""
+        return self.shrunk(max(self.width / side, self.height / side, 1))
 
     def rays(self, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> torch.Tensor:
         """[3, H, W]: the ray (u, v, 1) through each pixel, in the camera frame."""
@@ -57,3 +67,9 @@ class Camera:
         """The world points at these image coordinates and depths."""
         rays = np.column_stack([(pixels - (self.cx, self.cy)) / (self.fx, self.fy), np.ones(len(pixels))])
         return (rays * depths[:, None] - self.translation) @ self.rotation
+
+
+def usual_size(cameras: Sequence[Camera]) -> str:
+    """The median width and height, for a message."""
+    middle = sorted(cameras, key=lambda camera: camera.width * camera.height)[len(cameras) // 2]
+    return f"{middle.width}×{middle.height}"

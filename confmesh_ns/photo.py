@@ -1,6 +1,7 @@
 """A photo ready for training: undistorted pixels and the pinhole camera that goes with them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -8,8 +9,10 @@ from torch import Tensor
 
 from confmesh_ns.camera import Camera
 
-PLAIN = 0.012
-"""The colour distance between neighbouring pixels below which there is no texture."""
+_PLAIN, _PLAIN_SIZE = 0.012, 480
+"""There is no texture if neighbouring pixels' colours are closer than this, once the photo is shrunk to that size."""
+_NOISIEST = 0.03
+"""A larger step between pixels is texture, even in the plainest part of a photo."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,19 @@ class Photo:
         """[h, w], 0 or 1."""
         return None if self.empty is None else (_resize(self.empty.to(device), camera)[0] > 0.999).float()
 
-    def is_plain(self, camera: Camera, device: torch.device) -> Tensor:
-        """[h, w]: the pixels of a shrunk `camera` in which the photo has no texture."""
-        steps = self.image(self.camera, device)[0].diff(dim=2).square().sum(dim=0, keepdim=True).sqrt()
-        return F.adaptive_avg_pool2d(steps, (camera.height, camera.width))[0] < PLAIN
+    @cached_property
+    def plainness(self) -> Tensor:
+        """[1, h, w] at a fixed size: 1 where the photo has no texture beyond its own noise, falling to 0."""
+        colours = _resize(self.pixels, self.camera.within(_PLAIN_SIZE)) / 255
+        # A difference across and then down takes out shading, and doubles the noise that one step has.
+        speckle = colours.diff(dim=1).diff(dim=2).square().sum(dim=0, keepdim=True) / 2
+        noise = F.avg_pool2d(speckle, 8, ceil_mode=True).quantile(0.05).clamp(max=_NOISIEST**2)
+        roughness = torch.zeros_like(colours[:1])
+        for axis, padding in ((1, (0, 0, 1, 1)), (2, (1, 1))):
+            steps = F.pad(colours.diff(dim=axis).square().sum(dim=0, keepdim=True), padding, value=torch.inf)
+            # Plain on either side will do, so that the sky reaches right up to a roof.
+            roughness += steps.unfold(axis, 2, 1).amin(dim=3)
+        return (-0.5 * roughness / (_PLAIN**2 + 2 * noise)).exp().half()
 
 
 def _resize(values: Tensor, camera: Camera) -> Tensor:

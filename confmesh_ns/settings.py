@@ -51,7 +51,7 @@ class DensitySettings:
     grow_until: float = 0.7
     """When they end."""
     interval: int = 100
-    """Steps between rounds of growth, or the number of photos if that is more."""
+    """Steps between rounds of growth. It is at most a sixth of the run, and at least the number of photos."""
     gradient_threshold: float = 2e-4
     """The mean image-space gradient at which a Gaussian grows under the paper's rule."""
     clone_below: float = 0.01
@@ -116,6 +116,9 @@ class MeshSettings:
     """Where the field is sampled: on both sides of the surface, or at every Gaussian's box, as in the paper."""
     min_views: int = 2
     """Faces are dropped unless a surface is seen at their corners and centre from this many places. 0 keeps all."""
+    refine_megapixels: float = 0
+    """Refine the mesh against the original photos, shrunk until the whole surface has at most this many megapixels.
+    With 0 the mesh stays as the Gaussians give it."""
 
 
 Triple = tuple[float, float, float]
@@ -132,7 +135,10 @@ class ExportSettings:
     target_num_faces: int | None = None
     """The most faces there may be. By default 2,000,000, or 200,000 with a texture. 0 keeps all."""
     num_pixels_per_side: int | None = None
-    """The texture's size, roughly. By default as fine as the photos, up to 4,096."""
+    """The texture's size, roughly. By default as fine as the photos, up to 8,192."""
+    lit: bool = False
+    """Let viewers light a GLB, and give it a normal map of the relief that decimation took. By default it is unlit, as
+    the photos' light is in its colours."""
     obb_center: Triple | None = None
     """The centre of a box to crop to, in the viewer's frame."""
     obb_rotation: Triple | None = None
@@ -153,6 +159,8 @@ class ExportSettings:
     """Whether the views vote on what is empty, or any one of them decides. By default, as the run has it."""
     min_views: int | None = None
     """Drop faces that are seen from fewer places. By default, as the run has it."""
+    refine_megapixels: float | None = None
+    """The most megapixels of surface to refine the mesh on, or 0 for no refinement. By default, as the run has it."""
 
     @property
     def textured(self) -> bool:
@@ -181,8 +189,10 @@ class ExportSettings:
             "each side in --obb-scale must be above 0": min(self.obb_scale or [1]) <= 0,
             "--target-num-faces must be 0 or at least 4": self.face_limit < 4,
             "--num-pixels-per-side must be from 64 to 16,384": not _within(self.num_pixels_per_side, 64, 16_384),
+            "--refine-megapixels must be from 0 to 10,000": not _within(self.refine_megapixels, 0, 10_000),
             "--resolution must be from 8 to 8,192": not _within(self.resolution, 8, 8192),
             "--resolution goes with --method tsdf": self.resolution is not None and self.method != "tsdf",
+            "--lit goes with a GLB": self.lit and kind != "glb",
             "--watertight does not go with --method tsdf": self.watertight and self.method == "tsdf",
             "--min-confidence would cut holes in a --watertight mesh": self.watertight and self.min_confidence > 0,
         }
@@ -196,7 +206,7 @@ def _refuse_any(faults: dict[str, bool]) -> None:
             raise InputError(f"{fault}.")
 
 
-def _within(value: int | None, low: int, high: int) -> bool:
+def _within(value: float | None, low: int, high: int) -> bool:
     return value is None or low <= value <= high
 
 
@@ -204,12 +214,13 @@ def _within(value: int | None, low: int, high: int) -> bool:
 class TrainingSettings:
     """The few choices that `confmesh reconstruct` offers. ns-train has all."""
 
-    preset: Literal["default", "fast", "paper"] = "default"
-    """Train as ns-train's confmesh, confmesh-fast or confmesh-paper."""
+    preset: Literal["fast", "default", "fine", "paper"] = "default"
+    """Time against detail: as ns-train's confmesh-fast, confmesh or confmesh-fine. The last is the paper's recipe."""
     max_num_iterations: int | None = None
     """The number of steps. By default it follows the preset, the device and the photos."""
     max_image_size: int | None = None
-    """Photos are shrunk until their longer side has at most this many pixels. By default it follows the device."""
+    """Photos are shrunk until their longer side has at most this many pixels. This is for training: the mesh is
+    refined and textured from the originals. By default it follows the preset, the device and the photos."""
     budget: int | None = None
     """The most Gaussians there may be. By default it follows the device and the photos."""
     seed: int = 42

@@ -2,6 +2,7 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
+from confmesh_ns.settings import MeshSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
@@ -19,7 +20,9 @@ RATES = {
     "sky": 0.01,
 }
 
+MODEL = ConfmeshModelConfig(mesh=MeshSettings(refine_megapixels=32), half_size_until=0.5, least_alpha=0.04)
+
 confmesh = MethodSpecification(
-    trainer("confmesh", ConfmeshModelConfig(half_size_until=0.5, least_alpha=0.04), RATES, steps_per_save=500),
+    trainer("confmesh", MODEL, RATES, steps_per_save=500),
     description="Photos to an accurate unbounded mesh, sized to the device and the capture.",
 )

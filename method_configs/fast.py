@@ -2,7 +2,7 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.settings import DensitySettings, SeedSettings
+from confmesh_ns.settings import DensitySettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
@@ -11,12 +11,13 @@ from .default import RATES
 MODEL = ConfmeshModelConfig(
     seeds=SeedSettings(widest_angle=120),  # There are few steps to refine them in.
     density=DensitySettings(grow=False),
+    mesh=MeshSettings(refine_megapixels=16),
     sh_degree=1,
     half_size_until=0.7,
     least_alpha=0.04,
 )
 
 confmesh_fast = MethodSpecification(
-    trainer("confmesh-fast", MODEL, RATES | {"means": 0.25}, passes=3, steps_per_save=500),
+    trainer("confmesh-fast", MODEL, RATES | {"means": 0.25}, detail=0.6, passes=3, steps_per_save=500),
     description="A rougher mesh in a fraction of the time.",
 )

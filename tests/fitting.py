@@ -10,6 +10,7 @@ from confmesh_ns.density.seeds import first_gaussians
 from confmesh_ns.density.strategy import ConfidenceStrategy
 from confmesh_ns.gaussians import TRAINED
 from confmesh_ns.losses import Objective
+from confmesh_ns.originals import Originals
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
 from confmesh_ns.settings import DensitySettings, LossSettings, SeedSettings
@@ -20,6 +21,16 @@ RATES = {"means": 0.05, "scales": 0.02, "quats": 0.006, "opacities": 0.05, "feat
 @cache
 def demo_photos(count=20, width=128):
     return [Photo(camera, (255 * photograph(camera)).round().byte()) for camera in orbit(count, width)]
+
+
+def resized(photo, camera):
+    colours, valid = photo.image(camera, "cpu")
+    valid = None if photo.valid is None else valid[..., None] > 0
+    return Photo(camera, (255 * colours.permute(1, 2, 0)).round().byte().contiguous(), valid)
+
+
+def as_originals(photos):
+    return Originals([photo.camera for photo in photos], lambda k, camera: resized(photos[k], camera))
 
 
 def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import GLOSSY_BALL, trace
@@ -92,15 +93,18 @@ def test_each_loss_lowers_what_it_measures(term, weight):
 
 def test_a_faintly_textured_wall_of_the_skys_colour_is_not_taken_for_sky():
     camera = photos()[0].camera.resized(480, 360)
-    noise = torch.randint(-4, 5, (camera.height, camera.width, 1), generator=torch.Generator().manual_seed(0))
-    wall = Photo(camera, (128 + noise).byte().expand(-1, -1, 3))
+    blotches = torch.randint(-8, 9, (1, 1, 180, 240), generator=torch.Generator().manual_seed(0)).float()
+    blotches = F.interpolate(blotches, scale_factor=2, mode="bicubic")[0, 0, ..., None]
+    wall = Photo(camera, (128 + blotches).round().byte().expand(-1, -1, 3))
     objective, nothing = Objective(LossSettings(), 1), trained("cpu")[0].select(slice(0))
     objective.start([wall], nothing)
-    # At half size the texture averages away. The loss should still want the wall covered.
-    half = camera.shrunk(2)
-    clear = render(nothing, half, geometry=False)
+    # At a smaller size the texture averages away. The loss should still want the wall covered.
+    small = camera.shrunk(4)
+    clear = render(nothing, small, geometry=False)
     covered = Rendering(torch.zeros_like(clear.image), clear.probe)
-    assert objective(covered, half, wall, 0, 0)[1]["open_sky"] == 0 < objective(clear, half, wall, 0, 0)[1]["open_sky"]
+    assert (
+        objective(covered, small, wall, 0, 0)[1]["open_sky"] == 0 < objective(clear, small, wall, 0, 0)[1]["open_sky"]
+    )
 
 
 @pytest.mark.parametrize(("found_grey", "is_sky"), [(128, False), (40, True)])

@@ -15,8 +15,8 @@ import torch
 
 from confmesh_ns.blocks.partition import Cell
 from confmesh_ns.blocks.piece import Piece
-from confmesh_ns.export.contraction import Contraction
-from confmesh_ns.export.source import TrainedScene, crop_box
+from confmesh_ns.camera import Camera
+from confmesh_ns.export.source import TrainedScene, crop_box, footprints_at
 from confmesh_ns.files import fingerprint, whole_or_nothing
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.delaunay import triangulate
@@ -62,6 +62,10 @@ class Block:
     def survey(self) -> Survey:
         return self.scene.survey
 
+    @property
+    def sharpest_cameras(self) -> Sequence[Camera]:
+        return self.scene.sharpest_cameras
+
     def train(self) -> None:
         """Ends by saving the pivots in the cell, and each photo's exposure."""
         from confmesh_ns.studio.unattended import configure, train_or_resume
@@ -82,20 +86,28 @@ class Block:
         with whole_or_nothing(self.pivots_file) as partial:
             np.savez(partial, pivots=pivots[own], empty=empty[own], exposures=exposures, poses=poses)
 
-    def cut_piece(self, neighbours: Sequence["Block"], space: Contraction, faces: int, tile: Path | None) -> None:
+    def cut_piece(self, neighbours: Sequence["Block"], faces: int, tile: Path | None) -> None:
         """Saves its part of the mesh with at most `faces`, and a finer one as `tile`. `neighbours` includes itself."""
         piece = self._whole_piece(neighbours)
         if piece:
             piece = piece.tidied(self.settings)
+        if piece:
+            piece = piece.redrawn(self.scene.refined(piece.mesh, crop_box(self.settings), piece.on_seam))
         if piece and tile:
             from confmesh_ns.export.run import save
 
-            piece = piece.decimated(self.settings.face_limit, space)
-            save(piece.mesh, self, self.settings, tile)
-        Piece.save(piece and piece.decimated(faces, space), self.piece_file(faces))
+            whole, piece = (
+                piece.mesh,
+                piece.decimated(self.settings.face_limit, footprints_at(piece.mesh.vertices, self)),
+            )
+            save(piece.mesh, whole, self, self.settings, tile)
+        Piece.save(piece and piece.decimated(faces, footprints_at(piece.mesh.vertices, self)), self.piece_file(faces))
 
-    def colours(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        return np.clip(self.scene.colours(points, normals) * self.gain, 0, 1).astype(np.float32)
+    def colours(self, points: np.ndarray, normals: np.ndarray, shrink: float) -> np.ndarray:
+        return self._evened(self.scene.colours(points, normals, shrink))
+
+    def _evened(self, colours: np.ndarray) -> np.ndarray:
+        return np.clip(colours * np.float32(self.gain), 0, 255).round().astype(np.uint8)
 
     def _whole_piece(self, neighbours: Sequence["Block"]) -> Piece | None:
         pivots, empty, names = map(np.concatenate, zip(*(other._pivots_in(self.cell.padded()) for other in neighbours)))
@@ -115,7 +127,7 @@ class Block:
             return None
         mesh: Mesh = mesher.painted(contour.vertices, contour.faces)
         edges = contour.edges.numpy(force=True)
-        colours = np.clip(mesh.colours * self.gain, 0, 255).round().astype(np.uint8)
+        colours = self._evened(mesh.colours)
         return Piece(replace(mesh, colours=colours), np.where(on_border[edges].all(axis=1)[:, None], names[edges], -1))
 
     def _pivots_in(self, cell: Cell) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

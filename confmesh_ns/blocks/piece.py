@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from confmesh_ns.export.contraction import Contraction
-from confmesh_ns.export.decimate import decimated
 from confmesh_ns.export.tidy import tidy_faces
 from confmesh_ns.files import whole_or_nothing
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import renumber
+from confmesh_ns.remeshing.decimate import decimated
+from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings
 
 _PARTS = "vertices", "faces", "normals", "colours", "confidences"
@@ -23,14 +23,20 @@ class Piece:
     seam: np.ndarray
     """[V, 2]: for a vertex that another piece may share, the names of the pivots that it lies between. Otherwise −1."""
 
+    @property
+    def on_seam(self) -> np.ndarray:
+        return self.seam[:, 0] >= 0
+
     def tidied(self, settings: ExportSettings) -> "Piece | None":
-        used, faces = renumber(tidy_faces(self.mesh, settings, anchored=self.seam[:, 0] >= 0), len(self.seam))
+        used, faces = renumber(tidy_faces(self.mesh, settings, anchored=self.on_seam), len(self.seam))
         return Piece(self.mesh.rebuilt(used, faces), self.seam[used]) if len(faces) else None
 
-    def decimated(self, faces: int, space: Contraction) -> "Piece":
-        mesh, nearest = decimated(self.mesh, faces, space, pinned=np.flatnonzero(self.seam[:, 0] >= 0))
-        unmoved = (mesh.vertices == self.mesh.vertices[nearest]).all(axis=1, keepdims=True)
-        return Piece(mesh, np.where(unmoved, self.seam[nearest], -1))
+    def decimated(self, faces: int, footprints: np.ndarray) -> "Piece":
+        return self.redrawn(decimated(Draft.of(self.mesh, footprints, self.on_seam), faces))
+
+    def redrawn(self, draft: Draft) -> "Piece":
+        """As a `draft` that was made of it, with the seam pinned, now has it."""
+        return Piece(draft.finished(self.mesh), self.seam[draft.origins])
 
     @staticmethod
     def save(piece: "Piece | None", path: Path) -> None:

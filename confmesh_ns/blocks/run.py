@@ -1,6 +1,7 @@
 """`confmesh reconstruct --blocks`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from confmesh_ns.blocks.cluster import Cluster, connect
 from confmesh_ns.blocks.exposure import block_gains
 from confmesh_ns.blocks.partition import partition
 from confmesh_ns.blocks.piece import Piece, weld
+from confmesh_ns.camera import Camera
 from confmesh_ns.capture.saved import save_capture
 from confmesh_ns.errors import InputError
-from confmesh_ns.export.contraction import Contraction
 from confmesh_ns.export.run import export
+from confmesh_ns.export.tidy import tidied
 from confmesh_ns.files import make_folder
 from confmesh_ns.limits import training_bytes
 from confmesh_ns.meshing import Mesh
@@ -44,8 +46,6 @@ def reconstruct_in_blocks(
     folder = config.output_dir / str(config.experiment_name) / "blocks" / config.timestamp
     cameras = [frame.camera_from_input(shot.camera) for shot in capture.shots]
     points, cpu = frame.from_input(capture.points), torch.device("cpu")
-    size = training.max_image_size or image_size(cpu)
-    cameras = [camera.shrunk(max(camera.width / size, camera.height / size, 1)) for camera in cameras]
 
     cells, blocks, largest = partition(cameras, points, count), [], 0
     make_folder(output.parent)
@@ -53,6 +53,8 @@ def reconstruct_in_blocks(
         for number, (cell, photos) in enumerate(cells):
             blocks.append(block := Block(number, cell, folder / f"block_{number:03d}", data, training, settings))
             own, near = [cameras[k] for k in photos], cell.padded().holds(points)
+            size = training.max_image_size or image_size(cpu, own, config.detail)
+            own = [camera.within(size) for camera in own]
             part = replace(
                 capture,
                 shots=[capture.shots[k] for k in photos],
@@ -89,24 +91,28 @@ class _Blocks:
     survey: Survey
     tiles_beside: Path | None
 
+    @property
+    def sharpest_cameras(self) -> Sequence[Camera]:
+        return self.survey.cameras
+
     def mesh(self, settings: ExportSettings) -> Mesh:
         faces = min(max(_HEADROOM * settings.face_limit // len(self.blocks), 1000), settings.face_limit)
-        space, calls, output = Contraction.around(self.survey.cameras), [], self.tiles_beside
+        calls, output = [], self.tiles_beside
         for block in self.blocks:
             tile = output and output.with_name(f"{output.stem}_tiles") / f"{block.folder.name}{output.suffix}"
             if tile or not block.piece_file(faces).exists():
                 neighbours = [other for other in self.blocks if other.cell.touches(block.cell.padded())]
-                calls.append((Block.cut_piece, block, neighbours, space, faces, tile))
+                calls.append((Block.cut_piece, block, neighbours, faces, tile))
         self.cluster.run("Meshing blocks", calls)
         pieces = [piece for block in self.blocks if (piece := Piece.load(block.piece_file(faces)))]
         if not pieces:
             raise InputError("nothing to mesh: no block has a surface that is seen, confident and in the crop box.")
-        return weld(pieces)
+        return tidied(weld(pieces), settings)
 
-    def colours(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    def colours(self, points: np.ndarray, normals: np.ndarray, shrink: float) -> np.ndarray:
         parts = [(block, own) for block in self.blocks if len(own := np.flatnonzero(block.cell.holds(points)))]
-        calls = [(Block.colours, block, points[own], normals[own]) for block, own in parts]
-        colours = np.zeros_like(points)
-        for (_, own), found in zip(parts, self.cluster.run("Baking the texture", calls)):
+        calls = [(Block.colours, block, points[own], normals[own], shrink) for block, own in parts]
+        colours = np.zeros(points.shape, np.uint8)
+        for (_, own), found in zip(parts, self.cluster.run("Colouring from photos", calls)):
             colours[own] = found
         return colours

@@ -39,6 +39,12 @@ def read_each(read: Callable[[Item], Result], items: Sequence[Item], description
         pool.shutdown(cancel_futures=True)
 
 
+def at_full_size(shot: Shot) -> Camera:
+    """The shot's camera with as many pixels as its file has, which may be a resized copy of what was posed."""
+    with open_image(shot.path) as image:
+        return shot.camera.shrunk(max(shot.camera.width, shot.camera.height) / max(image.size))
+
+
 def load_photo(shot: Shot) -> Photo:
     """The photo as `shot.camera` would have taken it, at that camera's size."""
     size, lens = (shot.camera.width, shot.camera.height), shot.lens

@@ -39,7 +39,7 @@ class ConfidenceStrategy(Strategy):
         self, params: nn.ParameterDict, optimizers: Optimizers, state: State, step: int, probe: Tensor
     ) -> None:
         s, done = self.settings, step + 1
-        interval = max(s.interval, len(self.cameras))
+        interval = max(min(s.interval, self.steps // 6), len(self.cameras))
         state["needs"] += probe.nan_to_num(0, 0, 0)
         if s.move_in_pixels:
             params["means"].copy_(self._means_before.lerp_(params["means"], state["footprints"]))

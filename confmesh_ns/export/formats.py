@@ -11,6 +11,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from confmesh_ns.capture.frame import Frame, upward
+from confmesh_ns.export.normal_map import tangents
 from confmesh_ns.export.ply import write_ply
 from confmesh_ns.files import write_whole
 from confmesh_ns.meshing import Mesh
@@ -86,10 +87,25 @@ def textured_glb(mesh: Mesh) -> bytes:
     from trimesh.visual.material import PBRMaterial
 
     assert mesh.texture
-    image: Any = Image.fromarray(mesh.texture.pixels)
+    material = PBRMaterial(baseColorTexture=_embedded(mesh.texture.pixels), metallicFactor=0, roughnessFactor=1)
+    shape = _as_trimesh(mesh, material)
+    if mesh.texture.normals is None:
+        return export_glb(shape, include_normals=True, tree_postprocessor=unlit)
+    material.normalTexture, material.doubleSided = _embedded(mesh.texture.normals), True
+    shape.vertex_attributes["_TANGENT"] = tangents(mesh)
+    return export_glb(shape, include_normals=True, tree_postprocessor=_name_tangents)
+
+
+def _embedded(pixels: np.ndarray) -> Image.Image:
+    image: Any = Image.fromarray(pixels)
     image.format, image.encoderinfo = "JPEG", {"quality": _QUALITY, "subsampling": 0}  # trimesh saves it by these.
-    material = PBRMaterial(baseColorTexture=image, metallicFactor=0, roughnessFactor=1)
-    return export_glb(_as_trimesh(mesh, material), include_normals=True, tree_postprocessor=unlit)
+    return image
+
+
+def _name_tangents(tree: dict[str, Any]) -> None:
+    """trimesh writes further attributes only under private names."""
+    attributes = tree["meshes"][0]["primitives"][0]["attributes"]
+    attributes["TANGENT"] = attributes.pop("_TANGENT")
 
 
 def _write_obj(mesh: Mesh, path: Path) -> None:

@@ -1,38 +1,48 @@
 """The steps of an export."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from confmesh_ns.export.contraction import Contraction
-from confmesh_ns.export.decimate import decimated, decimated_solid
 from confmesh_ns.export.formats import write_mesh
+from confmesh_ns.export.normal_map import with_normal_map
 from confmesh_ns.export.picture import picture
-from confmesh_ns.export.source import Palette, Source
-from confmesh_ns.export.tidy import tidied
+from confmesh_ns.export.source import Palette, Source, footprints_at
 from confmesh_ns.files import whole_or_nothing
 from confmesh_ns.meshing import Mesh
+from confmesh_ns.meshing.mesh import face_pixels
 from confmesh_ns.progress import say
+from confmesh_ns.remeshing.decimate import decimated
+from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings
 
 
 def export(source: Source, settings: ExportSettings, path: Path) -> None:
-    save(finished_mesh(source, settings), source, settings, path)
+    whole = source.mesh(settings)
+    save(_lightened(whole, source, settings), whole, source, settings, path)
 
 
 def finished_mesh(source: Source, settings: ExportSettings) -> Mesh:
-    mesh = tidied(source.mesh(settings), settings)
-    if settings.watertight:
-        return decimated_solid(mesh, settings.face_limit)
-    return decimated(mesh, settings.face_limit, Contraction.around(source.survey.cameras))[0]
+    return _lightened(source.mesh(settings), source, settings)
 
 
-def save(mesh: Mesh, source: Palette, settings: ExportSettings, path: Path) -> None:
-    """With a texture if the format holds one, and with a picture beside it."""
+def _lightened(mesh: Mesh, source: Palette, settings: ExportSettings) -> Mesh:
+    draft = Draft.of(mesh, footprints_at(mesh.vertices, source))
+    return decimated(draft, settings.face_limit, closed=settings.watertight).finished(mesh)
+
+
+def save(mesh: Mesh, whole: Mesh, source: Palette, settings: ExportSettings, path: Path) -> None:
+    """With a texture if the format holds one, and with a picture beside it. `whole` is the mesh before decimation."""
     if settings.textured:
         from confmesh_ns.export.texture import textured
 
         mesh = textured(mesh, source, settings.num_pixels_per_side)
+        mesh = with_normal_map(mesh, whole) if settings.lit else mesh
+    elif path.suffix.lower() == ".ply":
+        # A vertex stands for the surface around it, so the photos are shrunk to about a pixel for each.
+        pixels = face_pixels(mesh.vertices, mesh.faces, footprints_at(mesh.vertices, source))
+        mesh = replace(mesh, colours=source.colours(mesh.vertices, mesh.normals, max(np.sqrt(np.median(pixels)), 1)))
     written = write_mesh(mesh, source.survey, path)
     extent = " × ".join(f"{side:.4g}" for side in np.ptp(written.vertices, axis=0))
     unit = "m" if source.survey.gps_origin else "in the poses' units"

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -122,3 +122,5 @@ def _stack_floats(typing_context: Any, count: Any) -> Any:
 
 
 stack_floats: Any = intrinsic(prefer_literal=True)(_stack_floats)
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    stack_floats = partial(np.empty, dtype=np.float32)

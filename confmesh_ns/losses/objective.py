@@ -82,7 +82,7 @@ class Objective(nn.Module):
             if self.multi_view:
                 terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
         if self.sky:
-            terms |= open_sky_loss(sheet, self.sky.regions[index], s.open_sky)
+            terms |= open_sky_loss(sheet, self.sky.regions[index], photo.plainness, s.open_sky)
         if (empty := photo.emptiness(camera, device)) is not None:
             terms |= cover_loss(sheet, empty)
         return sheet.differentiable(torch.stack(list(terms.values())).sum(), rendering.image, gain, background), terms

@@ -10,18 +10,18 @@ from confmesh_ns.camera import Camera
 from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.kernels.algebra import dot, falloff, multiply, read_planes, scale, subtract, write_planes
 from confmesh_ns.kernels.elementwise import Pixelwise
-from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32, maths, u64
+from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32
 from confmesh_ns.losses.appearance import enlarge
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.photo import PLAIN, Photo
+from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
 from confmesh_ns.render.rendering import TRANSMITTANCE
 
 _GRID, _CELLS = 12, 56
 _FRINGE = 16
 """In pixels."""
-_PLAIN, _ALIKE = f32(PLAIN), f32(0.08)
-"""Colour distances: across a pixel that has no texture, and between the sky and a pixel that could be it."""
+_ALIKE = f32(0.08)
+"""The colour distance between the sky and a pixel that could be it."""
 _CLOSING = f32(0.1)
 """Gaps cost less than cover does, or seeds that are only guesses would all turn opaque."""
 _HORIZON, _BACKDROP = -0.1, 0.8
@@ -73,7 +73,7 @@ def _samples(photo: Photo, gaussians: Gaussians) -> tuple[Tensor, Tensor, Tensor
     """For each cell of the photo: whether it is plain, whether it is bare, its direction's terms and its logits."""
     camera, device = photo.camera.resized(_CELLS, _CELLS), gaussians.means.device
     colours, valid = photo.image(camera, device)
-    plain = (photo.is_plain(camera, device) & (valid > 0)).flatten().cpu()
+    plain = ((F.adaptive_avg_pool2d(photo.plainness.float(), _CELLS)[0].to(device) > 0.5) & (valid > 0)).flatten().cpu()
     bare = render(gaussians, camera, geometry=False).transmittance.flatten().cpu() > _BARE
     return plain, bare, _terms(camera, camera.rays().flatten(1)).T, colours.cpu().flatten(1).T.logit(eps=0.02)
 
@@ -104,15 +104,17 @@ def _terms(camera: Camera, rays: Tensor) -> Tensor:
     return torch.cat([directions, (directions[:, None] * directions).flatten(0, 1)])
 
 
-def open_sky_loss(sheet: Worksheet, region: Tensor, weight: float) -> dict[str, Tensor]:
+def open_sky_loss(sheet: Worksheet, region: Tensor, plainness: Tensor, weight: float) -> dict[str, Tensor]:
     """Pixels that are plain and have the sky's colour should be clear, and others covered. Either way looks right.
 
     Call it after the other losses, as it also limits what the sky learns from them.
     """
     losses, width = torch.empty_like(sheet.weights), sheet.width
-    padded = F.pad(sheet.photo, (width, width), value=-1)
-    columns = region[:, torch.arange(width, device=region.device) * _CELLS // width].float()
-    inputs = sheet.image, sheet.gain, sheet.background, padded, sheet.weights, columns, f32(weight)
+    plainness, size = plainness.to(region.device, torch.float32)[None], (sheet.pixels // width, width)
+    if width > plainness.shape[3]:  # The larger pixels on an outline are partly sky, and only the colour can say where.
+        plainness = F.max_pool2d(plainness, 3, 1, 1)
+    chances = F.interpolate(plainness, size, mode="bilinear") * F.interpolate(region[None, None].float(), size)
+    inputs = sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights, chances.flatten(), f32(weight)
     _uncover(sheet.pixels, width, *inputs, losses, sheet.d_image, sheet.d_background)
     return {"open_sky": losses.sum()}
 
@@ -124,17 +126,6 @@ def cover_loss(sheet: Worksheet, empty: Tensor) -> dict[str, Tensor]:
     return {"cover": shares @ (1 - sheet.image[TRANSMITTANCE])}
 
 
-@maths
-def _roughness(padded: Array, i: int, step: int) -> float:
-    """Plain on either side will do, so that the sky reaches right up to a roof."""
-    colour = read_planes(padded, 0, i)
-    before, after = (
-        subtract(read_planes(padded, 0, i - step), colour),
-        subtract(read_planes(padded, 0, i + step), colour),
-    )
-    return min(dot(before, before), dot(after, after)) / (_PLAIN * _PLAIN)
-
-
 @Pixelwise
 def _uncover(
     i: int,
@@ -144,18 +135,16 @@ def _uncover(
     image: Array,
     gain: Array,
     background: Array,
-    padded: Array,
+    photo: Array,
     weights: Array,
-    region: Array,
+    chances: Array,
     weight: float,
     losses: Array,
     d_image: Array,
     d_background: Array,
 ) -> None:
-    own = i + width
-    miss = subtract(multiply(read_planes(background, 0, i), read_planes(gain, 0, i)), read_planes(padded, 0, own))
-    unlikeness = dot(miss, miss) / (_ALIKE * _ALIKE) + _roughness(padded, own, 1) + _roughness(padded, own, width)
-    is_sky = falloff(unlikeness) * region[u64(f32(row * width * _CELLS) / f32(len(weights))), column]
+    miss = subtract(multiply(read_planes(background, 0, i), read_planes(gain, 0, i)), read_planes(photo, 0, i))
+    is_sky = falloff(dot(miss, miss) / (_ALIKE * _ALIKE)) * chances[i]
     share, clear = weight * weights[i], image[TRANSMITTANCE, i]
     losses[i] = share * (is_sky * (ONE - clear) + _CLOSING * (ONE - is_sky) * clear)
     d_image[TRANSMITTANCE, i] += share * (_CLOSING * (ONE - is_sky) - is_sky)

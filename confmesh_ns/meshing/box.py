@@ -27,6 +27,11 @@ class Box:
         local = (points - points.new_tensor(self.centre)) @ points.new_tensor(self.axes)
         return (local.abs() < points.new_tensor(self.sides / 2 + margin * self.sides.max())).all(dim=1)
 
+    def clamped(self, points: np.ndarray) -> np.ndarray:
+        """With those that lie outside moved to just inside."""
+        reach = 0.49999 * self.sides
+        return ((points - self.centre) @ self.axes).clip(-reach, reach) @ self.axes.T + self.centre
+
     def skin(self) -> Tensor:
         """A lattice of points just inside the faces, and another just outside."""
         counts = np.maximum(np.ceil(_CELLS * self.sides / self.sides.max()), 2).astype(int) + 1

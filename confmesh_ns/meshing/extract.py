@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from confmesh_ns.camera import Camera
+from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.errors import InputError
 from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.limits import meshing_bytes, require_memory
@@ -17,6 +18,7 @@ from confmesh_ns.meshing.mask import Mask
 from confmesh_ns.meshing.mesh import Mesh, vertex_normals
 from confmesh_ns.meshing.paint import Painter
 from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
+from confmesh_ns.meshing.slits import without_slits
 from confmesh_ns.meshing.tetrahedra import bisect, march
 from confmesh_ns.progress import with_progress
 from confmesh_ns.render import render
@@ -98,8 +100,11 @@ class Mesher:
     def seen_contour(self, pivots: Tensor, empty: Tensor, tetrahedra: Tensor) -> Contour:
         contour = _contour(pivots, empty, tetrahedra, lambda points: self.field(points)[0] > 0)
         if views := self.settings.min_views:
-            contour = contour.with_faces((self.field(contour.vertices)[1] >= views)[contour.faces].all(dim=1))
-            contour = contour.with_faces(self.field(contour.vertices[contour.faces].mean(dim=1))[1] >= views)
+            vertices, faces = contour.vertices, contour.faces
+            seen = (self.field(vertices)[1] >= views)[faces].all(dim=1)
+            seen[seen.clone()] = self.field(vertices[faces[seen]].mean(dim=1))[1] >= views
+            arrays = vertices, faces, pixel_footprints(vertices, self.cameras)[:, 0], seen
+            contour = contour.with_faces(seen.new_tensor(without_slits(*(a.numpy(force=True) for a in arrays))))
         return contour
 
     @torch.no_grad()

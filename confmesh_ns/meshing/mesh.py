@@ -11,6 +11,8 @@ class Texture(NamedTuple):
     """[H, W, 3], uint8."""
     coordinates: np.ndarray
     """[V, 2] in 0..1, rightward and downward from the image's top left corner."""
+    normals: np.ndarray | None = None
+    """[h, w, 3], uint8: a normal map, for a mesh that viewers are to light."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,19 @@ def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.cross(b - a, c - a) / 2
 
 
+def face_pixels(vertices: np.ndarray, faces: np.ndarray, footprints: np.ndarray) -> np.ndarray:
+    """[F]: each face's area in pixels, from the [V] widths of a pixel at the vertices."""
+    return np.linalg.norm(face_areas(vertices, faces), axis=1) / footprints[faces].mean(axis=1) ** 2
+
+
+def vertex_sums(values: np.ndarray, faces: np.ndarray, vertex_count: int) -> np.ndarray:
+    """[V, n]: for each vertex, the sum of its faces' [F, n] values."""
+    return np.column_stack([np.bincount(faces.ravel(), part.repeat(3), vertex_count) for part in values.T]).astype(
+        float
+    )
+
+
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    areas = face_areas(vertices, faces).repeat(3, axis=0)
-    sums = np.column_stack([np.bincount(faces.ravel(), axis, len(vertices)) for axis in areas.T]).astype(float)
+    sums = vertex_sums(face_areas(vertices, faces), faces, len(vertices))
     sums[~sums.any(axis=1), 2] = 1
     return (sums / np.linalg.norm(sums, axis=1, keepdims=True)).astype(np.float32)

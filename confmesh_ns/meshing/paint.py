@@ -3,12 +3,17 @@
 import torch
 from torch import Tensor
 
-from confmesh_ns.kernels.algebra import apply, dot, length, read_vector
+from confmesh_ns.kernels.algebra import Vector, add_scaled, apply, dot, length, read_vector
 from confmesh_ns.kernels.depths import MASKED, between_pixels, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import ONE, Array, f32
+from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths, u64
 from confmesh_ns.kernels.view import read_view, to_camera
 from confmesh_ns.meshing.field import DepthField
+
+_NEGLIGIBLE = f32(0.01)
+"""A view is passed over where its weight is less than this share of what a point already has."""
+_SQUARINGS = 2
+"""A view's pixels along the surface are squared this often for its weight. More is sharper, and fewer less noisy."""
 
 
 class Painter:
@@ -16,42 +21,77 @@ class Painter:
         self.field, self.points, self.normals = field, points.contiguous(), normals.contiguous()
         self.sums = points.new_zeros(len(points), channels + 1)
 
-    def add(self, view: int, image: Tensor, weights: Tensor) -> None:
-        """A [channels, H, W] image, and how much each of its [1, H, W] pixels counts."""
+    def add(self, view: int, image: Tensor, weights: Tensor, photo: Tensor | None = None) -> None:
+        """A [channels, H, W] image at the field's size, and how much each of its [1, H, W] pixels counts.
+
+        With an [h, w, 3] uint8 `photo` of any size, it is that which is painted, and the image is a factor on it.
+        """
         field, weighted = self.field, torch.cat([image * weights, weights]).permute(1, 2, 0).contiguous()
-        _gather(
-            len(self.points),
-            self.points,
-            self.normals,
-            field.views,
-            view,
-            field.depths,
-            field.starts,
-            weighted,
-            self.sums,
-        )
+        photo = weighted.new_ones(1, 1, 3, dtype=torch.uint8) if photo is None else photo.contiguous()
+        depths = field.views, view, field.depths, field.starts
+        _gather(len(self.points), self.points, self.normals, *depths, weighted, photo, self.sums)
 
     def means(self) -> Tensor:
-        return self.sums[:, :-1] / self.sums[:, -1:].clamp(min=1e-35)
+        """[n, channels]. It takes the sums' memory, so call it last."""
+        return self.sums[:, :-1].div_(self.sums[:, -1:].clamp_(min=1e-35))
 
 
 @Elementwise
 def _gather(
-    i: int, points: Array, normals: Array, views: Array, k: int, depths: Array, starts: Array, image: Array, sums: Array
+    i: int,
+    points: Array,
+    normals: Array,
+    views: Array,
+    k: int,
+    depths: Array,
+    starts: Array,
+    image: Array,
+    photo: Array,
+    sums: Array,
 ) -> None:
     view, point = read_view(views, k), read_vector(points, i)
-    distance, x, y = signed_distance(view, depths, starts[k], point)
-    if not distance > MASKED:
-        return
-    # The sharpest views count most, and weights change smoothly, so no seams form. One whose depth is elsewhere, and
-    # which so sees something else, counts only where no other sees the point.
-    local = to_camera(view, point)
+    local, least = to_camera(view, point), _NEGLIGIBLE * sums[i, image.shape[2] - 1]
+    # The sharpest view counts by far the most, but weights change smoothly, so no seams form.
     facing = max(-dot(apply(view.rotation, read_vector(normals, i)), local) / length(local), f32(0.1))
-    sharpness = facing * view.fx / (f32(500) * local[2])
-    weight = sharpness * sharpness / (ONE + f32(10) * min(distance * distance, f32(1e3)))
-    weight *= weight
+    weight = min(facing * view.fx / (f32(500) * local[2]), f32(1e3))
+    for _ in range(_SQUARINGS):
+        weight *= weight
+    if weight < least:
+        return
+    distance, x, y = signed_distance(view, depths, starts[k], point)
+    # A view whose depth is elsewhere sees something else, and counts only where no other sees the point.
+    hidden = ONE + f32(10) * min(distance * distance, f32(1e3))
+    weight /= hidden * hidden
+    if weight < least or not distance > MASKED:
+        return
+    red = green = blue = ONE
+    if len(photo) > 1:
+        red, green, blue = _bicubic(photo, x / view.width * f32(photo.shape[1]), y / view.height * f32(len(photo)))
     left, top, s, t = between_pixels(view, x, y)
     for c in range(image.shape[2]):
         upper = image[top, left, c] + s * (image[top, left + 1, c] - image[top, left, c])
         lower = image[top + 1, left, c] + s * (image[top + 1, left + 1, c] - image[top + 1, left, c])
-        sums[i, c] += weight * (upper + t * (lower - upper))
+        factor = red if c == 0 else green if c == 1 else blue if c == 2 else ONE
+        sums[i, c] += weight * factor * (upper + t * (lower - upper))
+
+
+@maths
+def _bicubic(photo: Array, x: float, y: float) -> Vector:
+    """The colour at these image coordinates. Bilinear sampling would blur what the viewer's then blurs again."""
+    left, top, colour = int(x + HALF) - 2, int(y + HALF) - 2, (ZERO, ZERO, ZERO)
+    for down in range(4):
+        row, line = u64(min(max(top + down, 0), photo.shape[0] - 1)), (ZERO, ZERO, ZERO)
+        for across in range(4):
+            column = u64(min(max(left + across, 0), photo.shape[1] - 1))
+            pixel = f32(photo[row, column, 0]), f32(photo[row, column, 1]), f32(photo[row, column, 2])
+            line = add_scaled(line, pixel, _cubic(abs(f32(left + across) + HALF - x)))
+        colour = add_scaled(colour, line, _cubic(abs(f32(top + down) + HALF - y)))
+    return colour
+
+
+@maths
+def _cubic(distance: float) -> float:
+    """Keys's kernel, with a = −0.75."""
+    if distance < ONE:
+        return (f32(1.25) * distance - f32(2.25)) * distance * distance + ONE
+    return f32(-0.75) * (distance - ONE) * (distance - TWO) * (distance - TWO)

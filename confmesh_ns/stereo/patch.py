@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from confmesh_ns.kernels.algebra import Matrix, Vector, add, add_scaled, apply, dot, falloff, scale, subtract
 from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, i32, maths, u64
+from confmesh_ns.kernels.quads import blend_quad
 
 SIDE = 8
 SAMPLES = SIDE * SIDE
@@ -180,13 +181,5 @@ def _sample(quads: Array, warp: Warp, x: float, y: float) -> Vector:
     x = min(x, warp.width - ONE) if x > ZERO else ZERO
     y = min(y, warp.height - ONE) if y > ZERO else ZERO
     left, top = i32(x), i32(y)
-    s, t = x - f32(left), y - f32(top)
     quad = quads[u64(warp.start + i32(top * i32(warp.width) + left))]
-    a, b, c, d = _byte(quad, 0), _byte(quad, 8), _byte(quad, 16), _byte(quad, 24)
-    upper, lower = a + s * (b - a), c + s * (d - c)
-    return upper + t * (lower - upper), b - a + t * (d - c - b + a), lower - upper
-
-
-@maths
-def _byte(quad: int, shift: int) -> float:
-    return f32(i32((quad >> shift) & 255))
+    return blend_quad(quad, x - f32(left), y - f32(top))

@@ -33,7 +33,8 @@ class ConfmeshDataParserConfig(DataParserConfig):
     """How the photos are read."""
 
     max_image_size: int | None = None
-    """Photos are shrunk until their longer side has at most this many pixels. By default it follows the device."""
+    """Photos are shrunk until their longer side has at most this many pixels. This is for training: the mesh is
+    refined and textured from the originals. By default it follows the device and the photos."""
     downscale_factor: Suppress[float] = 1.0
     """Set by `ns-render dataset`."""
     poses: Suppress[Path | None] = None
@@ -122,7 +123,9 @@ class ConfmeshTrainerConfig(TrainerConfig):
     max_num_iterations: int | None = None  # type: ignore[assignment]
     """The number of steps. The whole schedule scales with it. By default it follows the device and the photos."""
     passes: int = 20
-    """That default, on a CPU, in steps per photo. Fewer than 60 photos count as 60."""
+    """That default, on a CPU, in steps per photo of 640×480. Larger photos get fewer, and a small capture more."""
+    detail: float = 1
+    """Multiplies the pixels that photos are trained at by default. They get at least 640 a side, or 1,600 on a GPU."""
     means_lr_decay: float = 0.02
     """The share of the means' learning rate that is left at the end."""
     mixed_precision: Suppress[bool] = False

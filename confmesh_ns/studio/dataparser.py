@@ -1,5 +1,6 @@
 """Hands a capture to nerfstudio, in the trained frame and at the training size."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,10 +10,12 @@ import numpy as np
 import torch
 from nerfstudio.data.dataparsers.base_dataparser import DataParser, DataparserOutputs
 
+from confmesh_ns.camera import Camera
 from confmesh_ns.capture import Shot, read_framed
-from confmesh_ns.capture.pixels import load_photo, read_each
+from confmesh_ns.capture.pixels import at_full_size, load_photo, read_each
 from confmesh_ns.capture.reading import require_enough
 from confmesh_ns.errors import InputError
+from confmesh_ns.originals import Originals
 from confmesh_ns.photo import Photo
 from confmesh_ns.studio.cameras import to_nerfstudio
 from confmesh_ns.studio.config import ConfmeshDataParserConfig
@@ -41,15 +44,28 @@ class ConfmeshDataParser(DataParser):
             self._loaded |= zip(new, read_each(load_photo, [self._for_training(k) for k in new], "Loading photos"))
         return [(self.capture.shots[index].path, photo) for index in indices if (photo := self._loaded[index])]
 
+    def originals(self, trained: Sequence[Camera]) -> Originals:
+        """The photos that have the poses of the `trained` cameras."""
+        shots = (self._in_trained_frame(index) for index in self._indices("train"))
+        # Training leaves out photos that cannot be decoded, so the cameras may skip some of the shots.
+        found = [shot for camera in trained if (shot := next((s for s in shots if s.camera.has_pose_of(camera)), None))]
+        if len(found) < len(trained):
+            raise InputError("the checkpoint was trained on other photos or poses than the data now has.")
+        return Originals(list(map(at_full_size, found)), lambda k, camera: load_photo(replace(found[k], camera=camera)))
+
     def _indices(self, split: str) -> list[int]:
         every, indices = self.config.hold_out_every, range(len(self.capture.shots))
         if every < 0 or every == 1:
             raise InputError(f"--hold-out-every must be 0 or at least 2, not {every}.")
         return [k for k in indices if not every or k % every] if split == "train" else list(indices[:: every or 8])
 
-    def _for_training(self, index: int) -> Shot:
+    def _in_trained_frame(self, index: int) -> Shot:
         shot = self.capture.shots[index]
-        camera, limit = self.frame.camera_from_input(shot.camera), self.config.max_image_size
+        return replace(shot, camera=self.frame.camera_from_input(shot.camera))
+
+    def _for_training(self, index: int) -> Shot:
+        shot = self._in_trained_frame(index)
+        camera, limit = shot.camera, self.config.max_image_size
         assert limit is not None
         camera = camera.shrunk(max(max(camera.width, camera.height) / max(limit, 1), 1) * self.config.downscale_factor)
         if min(camera.width, camera.height) < _MIN_IMAGE_SIZE:
@@ -70,6 +86,7 @@ class ConfmeshDataParser(DataParser):
             dataparser_scale=frame.scale,
             metadata={
                 "photos": lambda: photos,  # nerfstudio makes deep copies of this, and leaves a function alone.
+                "originals": lambda: self.originals([photo.camera for photo in photos]),
                 "data": self.config.data,
                 "frame": frame,
                 "gps_origin": self.capture.gps_origin,

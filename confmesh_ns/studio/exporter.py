@@ -22,7 +22,7 @@ class ExportConfmeshMesh(ExportSettings):
     output_dir: Path
     """Path to the output directory."""
     data: Path | None = None
-    """Where the photos are, if they have moved. Only a texture needs them."""
+    """Where the photos are, if they have moved. The mesh is refined and coloured from them."""
 
     def main(self) -> None:
         from confmesh_ns.export.run import export

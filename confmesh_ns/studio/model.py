@@ -21,6 +21,7 @@ from confmesh_ns.errors import exit_on_input_error
 from confmesh_ns.gaussians import TRAINED, Gaussians
 from confmesh_ns.losses import Objective
 from confmesh_ns.meshing.mask import Mask
+from confmesh_ns.originals import Originals
 from confmesh_ns.photo import Photo
 from confmesh_ns.render import render
 from confmesh_ns.studio.cameras import from_nerfstudio
@@ -50,9 +51,10 @@ class ConfmeshModel(SplatfactoModel):
         with exit_on_input_error():
             choose_device(torch.device(self.kwargs["device"]).type)
         metadata = self.kwargs["metadata"]
-        self.photos: Callable[[], list[Photo]] = metadata["photos"]
-        self.survey = Survey([photo.camera for photo in self.photos()], metadata["frame"], metadata["gps_origin"])
-        self.masks = [Mask.of(photo) for photo in self.photos()]
+        photos: list[Photo] = metadata["photos"]()
+        self.find_originals: Callable[[], Originals] = metadata["originals"]
+        self.survey = Survey([photo.camera for photo in photos], metadata["frame"], metadata["gps_origin"])
+        self.masks = [Mask.of(photo) for photo in photos]
         self.mesh_panel, self.hidden_in_viewer = MeshPanel(), False
         none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)
         self.gauss_params = nn.ParameterDict({name: getattr(none, name) for name in TRAINED})

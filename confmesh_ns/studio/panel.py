@@ -84,13 +84,13 @@ class MeshPanel(ViewerControl):
         with self.viewer.train_lock or nullcontext():
             gaussians = type(model.gaussians)(*(values.detach().clone() for values in model.gaussians))
             objective = copy.deepcopy(model.objective, {id(model.objective.multi_view): None})
-        return TrainedScene(gaussians, model.survey, model.masks, objective, model.config.mesh, model.photos)
+        return TrainedScene(gaussians, model.survey, model.masks, objective, model.config.mesh, model.find_originals)
 
     def _show(self) -> str:
         from confmesh_ns.export.run import finished_mesh
 
-        settings = replace(self._settings(), target_num_faces=_SHOWN_FACES)
-        mesh = finished_mesh(self._scene(), settings.for_file(Path(settings.file_name)))
+        settings = replace(self._settings(), target_num_faces=_SHOWN_FACES, refine_megapixels=0)
+        mesh = finished_mesh(self._scene().as_asked(settings), settings.for_file(Path(settings.file_name)))
         self._display.show(mesh)
         self._draw_gaussians(False)
         return f"Showing {len(mesh.faces):,} faces."

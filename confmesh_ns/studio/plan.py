@@ -1,5 +1,8 @@
 """Checks a run's input, and fills in the settings that follow the device and the capture."""
 
+from pathlib import Path
+
+from confmesh_ns.camera import usual_size
 from confmesh_ns.capture import has_poses
 from confmesh_ns.devices import choose_device
 from confmesh_ns.errors import InputError
@@ -9,6 +12,7 @@ from confmesh_ns.sizing import gaussian_budget, image_size, step_count
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
 from confmesh_ns.studio.dataparser import ConfmeshDataParser
+from confmesh_ns.studio.runs import read_config
 
 
 def locate_data(config: ConfmeshTrainerConfig) -> ConfmeshDataParser:
@@ -47,17 +51,24 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
         raise InputError(f"--pipeline.model.least-alpha must be from 1/255 to 0.1, not {model.least_alpha}.")
     if not model.seeds.widest_angle >= 20:
         raise InputError(f"--pipeline.model.seeds.widest-angle must be at least 20, not {model.seeds.widest_angle}.")
-    resuming = checkpoint_to_resume(config) is not None
+    if not 0 <= config.detail <= 100:
+        raise InputError(f"--detail must be from 0 to 100, not {config.detail}.")
+    if not 0 <= model.mesh.refine_megapixels <= 10_000:
+        raise InputError(
+            f"--pipeline.model.mesh.refine-megapixels must be from 0 to 10,000, not {model.mesh.refine_megapixels}."
+        )
+    if resuming := checkpoint_to_resume(config):
+        _keep_earlier_plan(config, resuming.parent.parent / "config.yml")
     parser = locate_data(config)
     if not resuming and any(config.get_checkpoint_dir().glob("*.ckpt")):
         raise InputError(f"{config.get_base_dir()} holds a trained run. Resume it with --load-dir, or use a new name.")
 
     device = choose_device(config.machine.device_type)
     config.machine.device_type = "cuda" if device.type == "cuda" else "cpu"
+    posed = [shot.camera for shot in parser.capture.shots]
     if data.dataparser.max_image_size is None:
-        data.dataparser.max_image_size = image_size(device)
+        data.dataparser.max_image_size = image_size(device, posed, config.detail)
     cameras = [shot.camera for shot in parser.shots("train")]
-    pixels = sum(camera.width * camera.height for camera in cameras) / len(cameras)
     model.steps = config.max_num_iterations = config.max_num_iterations or step_count(device, cameras, config.passes)
     usual = gaussian_budget(device, cameras, model.density.rule)
     if model.seeds.splat and not model.density.budget:
@@ -72,6 +83,16 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
         device,
     )
     say(
-        f"{len(cameras)} photos of {pixels / 1e6:.2f} megapixels, {model.steps:,} steps and up to "
-        f"{budget:,} Gaussians, on {config.machine.device_type}."
+        f"{len(cameras)} photos of {usual_size(posed)}, trained at {usual_size(cameras)} for {model.steps:,} steps "
+        f"with up to {budget:,} Gaussians, on {config.machine.device_type}."
     )
+
+
+def _keep_earlier_plan(config: ConfmeshTrainerConfig, earlier_config: Path) -> None:
+    """A resumed run goes on with the size, length and budget that it began with, whatever the defaults now are."""
+    if earlier_config.is_file():
+        earlier, parser = read_config(earlier_config), config.pipeline.datamanager.dataparser
+        density = config.pipeline.model.density
+        parser.max_image_size = parser.max_image_size or earlier.pipeline.datamanager.dataparser.max_image_size
+        config.max_num_iterations = config.max_num_iterations or earlier.max_num_iterations
+        density.budget = density.budget or earlier.pipeline.model.density.budget

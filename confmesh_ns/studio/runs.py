@@ -11,7 +11,7 @@ from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.gaussians import TRAINED, Gaussians
 from confmesh_ns.losses import Objective
 from confmesh_ns.meshing.mask import Mask
-from confmesh_ns.photo import Photo
+from confmesh_ns.originals import Originals
 from confmesh_ns.progress import say
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
@@ -21,14 +21,14 @@ from confmesh_ns.survey import Survey
 
 def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
     """`data` is where the photos are, if they have moved."""
-    config = _read_config(config_path)
+    config = read_config(config_path)
     state = read_checkpoint(find_checkpoint(config_path.parent / config.relative_model_dir))["pipeline"]
     gaussians, survey = saved_scene(state)
     objective, prefix = Objective(config.pipeline.model.losses, len(survey.cameras)), "_model.objective."
     objective.load_state_dict({name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)})
     masks = [None if packed is None else Mask(packed) for packed in state["_model._extra_state"].get("masks", ())]
 
-    def photos() -> list[Photo] | None:
+    def originals() -> Originals | None:
         parser = config.pipeline.datamanager.dataparser
         parser.data = data.resolve() if data else parser.data
         if (poses := parser.poses) and not poses.exists():  # Perhaps the whole output folder has moved.
@@ -37,17 +37,17 @@ def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
             )
             parser.poses = next(filter(Path.is_file, places), poses)
         try:
-            found = [photo for _, photo in ConfmeshDataParser(parser).photos("train")]
-            Survey([photo.camera for photo in found], survey.frame).require_same_poses(survey)
+            return ConfmeshDataParser(parser).originals(survey.cameras)
         except InputError as error:
             if data:
                 raise
-            say(f"The texture will be softer, being from the Gaussians: {error} Pass the photos with --data.")
+            say(f"The mesh will have less detail, being from the Gaussians alone: {error} Pass the photos with --data.")
             return None
-        return found
 
     device = choose_device()
-    return TrainedScene(gaussians.to(device), survey, masks, objective.to(device), config.pipeline.model.mesh, photos)
+    return TrainedScene(
+        gaussians.to(device), survey, masks, objective.to(device), config.pipeline.model.mesh, originals
+    )
 
 
 def saved_scene(pipeline_state: dict[str, Any]) -> tuple[Gaussians, Survey]:
@@ -57,7 +57,7 @@ def saved_scene(pipeline_state: dict[str, Any]) -> tuple[Gaussians, Survey]:
     return Gaussians(**trained, filter_sizes=extra["filter_sizes"]), Survey.from_state(extra["survey"])
 
 
-def _read_config(path: Path) -> ConfmeshTrainerConfig:
+def read_config(path: Path) -> ConfmeshTrainerConfig:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Pass the config.yml that ns-train printed.")
     try:

@@ -22,6 +22,8 @@ from confmesh_ns.studio.plan import locate_data
 
 _CHECKPOINTS = 8
 """In a run, at least."""
+_RECIPE = 2
+"""Raised when the presets change, so that a run in the work folder that was trained otherwise is left as it is."""
 
 
 def configure(data: Path, work_dir: Path, training: TrainingSettings, *, viewer: bool = False) -> ConfmeshTrainerConfig:
@@ -46,7 +48,7 @@ def name_after_input(config: ConfmeshTrainerConfig, files: list[Path], *settings
     poses = [
         (shot.camera.rotation.tolist(), shot.camera.translation.tolist(), shot.lens.params.tolist()) for shot in shots
     ]
-    config.timestamp = fingerprint(files, poses, *settings)
+    config.timestamp = fingerprint(files, poses, _RECIPE, *settings)
 
 
 def train_or_resume(config: ConfmeshTrainerConfig, watcher: Callable[[float], None] | None = None) -> Path:

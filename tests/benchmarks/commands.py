@@ -50,13 +50,11 @@ def timed(*command, cwd):
 
 def add_scene_options(parser):
     parser.add_argument("--scene", type=lambda name: Path(name).resolve(), help="by default the generated demo scene")
-    parser.add_argument(
-        "--scorer", help="a command that takes the scene and a mesh, and prints JSON with an f1 a region"
-    )
+    parser.add_argument("--scorer", help="a command that takes the scene and a mesh, and prints its scores as JSON")
 
 
 def scene_and_scorer(options, folder):
-    """The scorer gives a mesh's F1 by region."""
+    """The scorer gives a mesh's scores by name. Of a region's, it gives the F1."""
     if options.scene is None:
         save_scene(folder / "demo", cameras := orbit(24, 160))
         return folder / "demo", lambda mesh: {"all": measure(*vars(Surface.read(mesh)).values(), cameras).f1}
@@ -65,6 +63,7 @@ def scene_and_scorer(options, folder):
         report = (
             subprocess.check_output([*shlex.split(options.scorer), options.scene, mesh]) if options.scorer else "{}"
         )
-        return {name: region["f1"] for name, region in json.loads(report).items() if isinstance(region, dict)}
+        scores = {name: part["f1"] if isinstance(part, dict) else part for name, part in json.loads(report).items()}
+        return {name: value for name, value in scores.items() if isinstance(value, float)}
 
     return options.scene, score

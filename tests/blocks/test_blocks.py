@@ -16,7 +16,6 @@ from confmesh_ns.blocks.partition import partition
 from confmesh_ns.blocks.piece import Piece, weld
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.errors import InputError
-from confmesh_ns.export.contraction import Contraction
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import face_areas, renumber
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
@@ -52,7 +51,7 @@ def test_pieces_that_are_decimated_apart_still_weld_shut():
     for half in halves:
         used, faces = renumber(half, len(ball.vertices))
         seam = np.where(np.isin(used, np.intersect1d(*halves)), used, -1)[:, None].repeat(2, axis=1)
-        pieces.append(Piece(whole.rebuilt(used, faces), seam).decimated(1000, Contraction(np.zeros(3), 1)))
+        pieces.append(Piece(whole.rebuilt(used, faces), seam).decimated(1000, np.ones(len(used))))
     mesh = weld(pieces)
     assert len(mesh.faces) <= 2000
     welded = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)

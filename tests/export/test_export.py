@@ -21,8 +21,6 @@ from confmesh_ns.capture import Frame
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import GLOSSY_BALL, photograph, signed_distance
 from confmesh_ns.errors import InputError
-from confmesh_ns.export.contraction import Contraction
-from confmesh_ns.export.decimate import decimated
 from confmesh_ns.export.display import view
 from confmesh_ns.export.formats import write_mesh
 from confmesh_ns.export.picture import MeshRenderer
@@ -31,8 +29,11 @@ from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.export.texture import textured
 from confmesh_ns.files import whole_or_nothing
 from confmesh_ns.meshing import Mesh
+from confmesh_ns.remeshing.decimate import decimated
+from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings, MeshSettings
 from confmesh_ns.survey import Survey
+from tests.fitting import as_originals
 from tests.test_method import EXPOSURES, photos, trained
 
 ON_A_MAP = Frame(Rotation.from_rotvec([1, -2, 0.5]).as_matrix(), np.array([500_000, 5_000_000, 300.0]), 0.2)
@@ -42,9 +43,8 @@ BALL_BOX = {"obb_center": (0.45, -0.35, 0.33), "obb_rotation": (0, 0, 0.5), "obb
 @cache
 def scene():
     gaussians, objective = trained("cpu")
-    return TrainedScene(
-        gaussians, Survey([p.camera for p in photos()], ON_A_MAP), [], objective, MeshSettings(), photos
-    )
+    survey, meshing = Survey([p.camera for p in photos()], ON_A_MAP), MeshSettings(refine_megapixels=1)
+    return TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos()))
 
 
 @cache
@@ -96,7 +96,9 @@ def test_the_texture_shows_a_new_view_at_the_average_exposure(passer_by):
     taken = [replace(photo, pixels=photo.pixels.clone()) for photo in photos()]
     for photo in taken[: 3 * passer_by]:
         photo.pixels[30:70, 40:90] = torch.tensor([255, 0, 255])
-    mesh = textured(mesh_with(target_num_faces=3000), replace(scene(), photos=lambda: taken), None)
+    mesh = textured(
+        mesh_with(target_num_faces=3000), replace(scene(), find_originals=lambda: as_originals(taken)), None
+    )
     camera = photos()[1].camera
     camera = replace(camera, translation=camera.translation + 0.1)
     found, (colour, *_) = MeshRenderer(mesh)(camera)
@@ -111,7 +113,7 @@ def test_decimation_keeps_the_accuracy_and_the_distance_gives_way_first():
     near = trimesh.creation.icosphere(4, 0.5)
     both = near + near.copy().apply_scale(4).apply_translation((40, 0, 0))
     mesh = Mesh(both.vertices, both.faces, both.vertices, both.vertices, both.vertices[:, 0])
-    fewer = decimated(mesh, 2000, Contraction(np.zeros(3), 1))[0]
+    fewer = decimated(Draft.of(mesh, np.linalg.norm(both.vertices, axis=1)), 2000)
     assert np.mean(fewer.vertices[:, 0] < 1) > 0.75
 
 

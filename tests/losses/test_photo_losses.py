@@ -27,8 +27,10 @@ def test_the_open_sky_loss_matches_its_twin(device):
     torch.manual_seed(0)
     photo, image, region = demo_photos()[0], torch.rand(14, 96, 128, requires_grad=True), torch.rand(56, 56) > 0.3
     sheet, colours = sheet_for(image, photo, device), photo.image(photo.camera, "cpu")[0]
-    found = open_sky_loss(sheet, region.to(device), 1)["open_sky"]
-    assert_agree(found, sheet, twins.open_sky(image, 1, colours + 0.02, colours, region).mean(), image, 1e-3)
+    found = open_sky_loss(sheet, region.to(device), photo.plainness, 1)["open_sky"]
+    assert_agree(
+        found, sheet, twins.open_sky(image, 1, colours + 0.02, colours, region, photo.plainness).mean(), image, 1e-3
+    )
 
 
 def test_the_multi_view_loss_matches_its_twin(device, monkeypatch):

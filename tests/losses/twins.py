@@ -69,12 +69,8 @@ def smoothness(image, photo):
     return F.pad(steepness(unit(Rendering(image, None).normal)) * torch.exp(-steepness(photo)), (1, 1, 1, 1))
 
 
-def open_sky(image, gain, background, photo, region):
-    padded, roughness = F.pad(photo.flatten(1), (photo.shape[2],) * 2, value=-1), 0
-    for step in (1, photo.shape[2]):
-        sides = [(padded.roll(shift, 1) - padded).square().sum(0) for shift in (step, -step)]
-        roughness += torch.minimum(*sides)[photo.shape[2] : -photo.shape[2]].view_as(photo[0])
-    unlikeness = (background * gain - photo).square().sum(0) / 0.08**2 + roughness / 0.012**2
+def open_sky(image, gain, background, photo, region, plainness):
+    unlikeness = (background * gain - photo).square().sum(0) / 0.08**2 - 2 * plainness[0].float().log()
     is_sky = torch.exp(-unlikeness.detach() / 2) * F.interpolate(region[None, None].double(), photo.shape[1:])[0, 0]
     clear = Rendering(image, None).transmittance[0]
     return is_sky * (1 - clear) + 0.1 * (1 - is_sky) * clear

@@ -62,7 +62,7 @@ def test_ns_train_takes_a_video_and_the_moved_outputs_still_give_a_texture(tmp_p
     assert "reprojection error" in run("ns-train", "confmesh-fast", "--data", "clip.mp4", *flags, cwd=tmp_path)
     (tmp_path / "outputs").rename(tmp_path / "moved")
     scene = open_run(tmp_path / "moved/clip/confmesh-fast/t/config.yml")
-    assert len(scene.photos()) >= 12
+    assert len(scene.originals.cameras) >= 12
     assert len(finished_mesh(scene, ExportSettings()).faces) > 1000
 
 
@@ -216,7 +216,7 @@ def test_a_run_from_an_earlier_release_exports_and_resumes(saved, tmp_path):
     mesh = finished_mesh(open_run(saved / "config.yml"), ExportSettings())
     vertices = open_run(saved / "config.yml").survey.frame.to_input(mesh.vertices)
     assert signed_distance(torch.tensor(vertices).float()).abs().median() < 0.05
-    assert len(open_run(saved / "config.yml", tmp_path / "scene").photos()) == 12
+    assert len(open_run(saved / "config.yml", tmp_path / "scene").originals.cameras) == 12
 
     config = configure(tmp_path / "scene", tmp_path, TrainingSettings(max_num_iterations=110))
     config.timestamp = "resumed"

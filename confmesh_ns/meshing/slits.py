@@ -1,0 +1,37 @@
+"""Closing the narrow gaps that dropping faces leaves, as along a ledge whose top no photo sees."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from confmesh_ns.meshing.mesh import renumber
+
+_REACH = 6
+"""Half the width of the widest gap that is closed, in pixel footprints. More also keeps webs across depth edges."""
+
+
+def without_slits(vertices: np.ndarray, faces: np.ndarray, footprints: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The [F] flags `kept`, also set for the other faces that lie in narrow gaps between those.
+
+    It is a morphological closing: the kept surface grows by a distance, and then shrinks back by the same.
+    """
+    if kept.all() or not kept.any():
+        return kept
+    used, dropped = renumber(faces[~kept], len(vertices))
+    on_kept = np.zeros(len(vertices), bool)
+    on_kept[faces[kept]] = True
+    # Distances run over the dropped faces, from corner to centre to corner. The centres are numbered last.
+    corners, count = vertices[used][dropped], len(used) + len(dropped)
+    steps = np.linalg.norm(corners - corners.mean(axis=1, keepdims=True), axis=2) / footprints[used][dropped]
+    centres = np.arange(len(used), count).repeat(3)
+    graph = csr_array(
+        (steps.ravel() + 1e-6, (centres.astype(np.int32), dropped.astype(np.int32).ravel())), (count,) * 2
+    )
+
+    def within_reach(starts: np.ndarray) -> np.ndarray:
+        return np.isfinite(dijkstra(graph, directed=False, indices=np.flatnonzero(starts), limit=_REACH, min_only=True))
+
+    far = ~within_reach(on_kept[used])
+    closed = kept.copy()
+    closed[~kept] = ~within_reach(far)[len(used) :]
+    return closed

@@ -1,0 +1,22 @@
+"""`confmesh-fine`: the default method on larger photos, for longer."""
+
+from dataclasses import replace
+
+from nerfstudio.plugins.types import MethodSpecification
+
+from confmesh_ns.settings import MeshSettings
+
+from .common import trainer
+from .default import MODEL, RATES
+
+confmesh_fine = MethodSpecification(
+    trainer(
+        "confmesh-fine",
+        replace(MODEL, mesh=MeshSettings(refine_megapixels=64)),
+        RATES,
+        detail=2,
+        passes=30,
+        steps_per_save=500,
+    ),
+    description="More detail, in about three times the time.",
+)
