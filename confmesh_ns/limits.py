@@ -21,7 +21,7 @@ PER_STORED_PIXEL = 12
 _PER_MESHED_GAUSSIAN, _PER_MESH = 5500, 100_000_000
 """As measured, with decimation."""
 _PER_DEPTH_PIXEL = 4
-PER_TEXEL = 80
+PER_TEXEL = 40
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

@@ -23,7 +23,7 @@ class SeedSettings:
     """Stereo avoids photos whose views differ by more degrees. Wider ones match less often, but more exactly."""
     fill_gaps: bool = True
     """Add faint seeds where stereo found nothing: on the sparse points, and at the depth of the surroundings."""
-    share: float = 0.5
+    share: float = 0.75
     """The share of the budget that stereo's seeds may take."""
     splat: Path | None = None
     """Start from this splat file instead, which was trained on the same photos."""

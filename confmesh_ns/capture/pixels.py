@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 import cv2
@@ -20,6 +21,8 @@ from confmesh_ns.progress import say, with_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_STRIP = 128
 
 
 def read_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result | None]:
@@ -71,9 +74,11 @@ def load_photo(shot: Shot) -> Photo:
 def _undistort(
     rgba: np.ndarray, kept: np.ndarray, lens: pycolmap.Camera, camera: Camera
 ) -> tuple[np.ndarray, np.ndarray]:
-    rays = camera.rays(dtype=torch.float64).flatten(1).T.numpy()
-    source = lens.img_from_cam(rays) * (camera.width / lens.width, camera.height / lens.height)
-    source = np.nan_to_num(source, nan=-1).reshape(camera.height, camera.width, 2).astype(np.float32) - 0.5
+    source, scale = np.empty((*kept.shape, 2), np.float32), (camera.width / lens.width, camera.height / lens.height)
+    for top in range(0, camera.height, _STRIP):  # All the rays of a large photo would take gigabytes.
+        strip = replace(camera, cy=camera.cy - top, height=min(_STRIP, camera.height - top))
+        found = lens.img_from_cam(strip.rays(dtype=torch.float64).flatten(1).T.numpy()) * scale
+        source[top : top + _STRIP] = np.nan_to_num(found, nan=-1).reshape(strip.height, -1, 2) - 0.5
     rgba = rgba.copy()
     rgba[rgba[..., 3] == 0] = 0
     warped = cv2.remap(rgba, source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore

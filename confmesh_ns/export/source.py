@@ -110,7 +110,9 @@ class TrainedScene:
         if box:
             draft = draft._replace(pinned=draft.pinned | ~box.holds(torch.from_numpy(draft.vertices), -_ON_BOX).numpy())
         if self.originals:
-            draft = refined(draft, mesh.confidences, self.originals, self.mesher.field, megapixels)
+            # Against the whole scene, so that a crop to a shiny object does not make that the standard.
+            trust = (mesh.confidences / self.mesher.usual_confidence).clip(0, 1)
+            draft = refined(draft, trust, self.originals, self.mesher.field, megapixels)
         else:
             draft = evened(draft)
         if box:

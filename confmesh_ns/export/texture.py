@@ -61,4 +61,6 @@ def _unwrap(
     starts = np.cumsum([0, *map(len, sources)])
     faces = np.concatenate([part + start for part, start in zip(triangles, starts)]).astype(int)
     cut = mesh.rebuilt(np.concatenate([used[part] for used, part in zip(originals, sources)]), faces)
-    return cut, np.concatenate(coordinates).clip(0, 1), (atlas.width, atlas.height)
+    # xatlas may overshoot by a tenth, and many devices cannot load a texture past the largest default.
+    fit = min(max(side, _SIDES[1]) / max(atlas.width, atlas.height), 1)
+    return cut, np.concatenate(coordinates).clip(0, 1), (round(fit * atlas.width), round(fit * atlas.height))

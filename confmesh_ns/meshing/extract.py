@@ -58,8 +58,11 @@ class Mesher:
         require_memory(meshing_bytes(on_host, len(gaussians.means)), "meshing", way_out)
         self.gaussians, self.cameras = Gaussians(*(values.detach() for values in gaussians)), cameras
         self.settings, self.masks = settings, masks or [None] * len(cameras)
+        self._confidences: list[Tensor] = []
         depths = (self._depth(k) for k in with_progress(range(len(cameras)), "Rendering depth"))
         self.field = DepthField(cameras, depths, gaussians.means.device, vote=settings.rule == "vote")
+        self.usual_confidence = float(torch.stack(self._confidences).nanmedian())
+        """The median over the surface that the views see."""
 
     def open_mesh(self, box: Box | None = None) -> Mesh:
         """Only what the views see."""
@@ -122,8 +125,10 @@ class Mesher:
 
     @torch.no_grad()
     def _depth(self, k: int) -> Tensor:
-        depth = render(self.gaussians, self.cameras[k], sh_degree=0).depth
-        return mask.applied_to(depth) if (mask := self.masks[k]) else depth
+        rendering = render(self.gaussians, self.cameras[k], sh_degree=0)
+        depth = mask.applied_to(rendering.depth) if (mask := self.masks[k]) else rendering.depth
+        self._confidences.append(rendering.mean_confidence()[depth > 0].median())
+        return depth
 
 
 def _contour(pivots: Tensor, empty: Tensor, tetrahedra: Tensor, is_empty: Callable[[Tensor], Tensor]) -> Contour:

@@ -10,10 +10,8 @@ from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths, u64
 from confmesh_ns.kernels.view import read_view, to_camera
 from confmesh_ns.meshing.field import DepthField
 
-_NEGLIGIBLE = f32(0.01)
+_NEGLIGIBLE = f32(0.03)
 """A view is passed over where its weight is less than this share of what a point already has."""
-_SQUARINGS = 2
-"""A view's pixels along the surface are squared this often for its weight. More is sharper, and fewer less noisy."""
 
 
 class Painter:
@@ -51,16 +49,15 @@ def _gather(
 ) -> None:
     view, point = read_view(views, k), read_vector(points, i)
     local, least = to_camera(view, point), _NEGLIGIBLE * sums[i, image.shape[2] - 1]
-    # The sharpest view counts by far the most, but weights change smoothly, so no seams form.
+    # The closest views count by far the most, and equally close ones share, which averages out their noise.
     facing = max(-dot(apply(view.rotation, read_vector(normals, i)), local) / length(local), f32(0.1))
-    weight = min(facing * view.fx / (f32(500) * local[2]), f32(1e3))
-    for _ in range(_SQUARINGS):
-        weight *= weight
+    sharpness = min(view.fx / (f32(500) * local[2]), f32(1e3))
+    weight = facing * (sharpness * sharpness) * (sharpness * sharpness)
     if weight < least:
         return
     distance, x, y = signed_distance(view, depths, starts[k], point)
     # A view whose depth is elsewhere sees something else, and counts only where no other sees the point.
-    hidden = ONE + f32(10) * min(distance * distance, f32(1e3))
+    hidden = ONE + f32(3) * min(distance * distance, f32(1e3))
     weight /= hidden * hidden
     if weight < least or not distance > MASKED:
         return

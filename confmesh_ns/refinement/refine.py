@@ -31,20 +31,17 @@ _TOLERANCE = 0.2
 _COARSE_STEPS, _FINAL_STEPS = 8, 6
 
 
-def refined(
-    draft: Draft, confidences: np.ndarray, originals: Originals, depths: DepthTable, megapixels: float
-) -> Draft:
+def refined(draft: Draft, trust: np.ndarray, originals: Originals, depths: DepthTable, megapixels: float) -> Draft:
     """The draft moved onto the surface that the photos agree on.
 
     Its footprints are the `originals`'. Those are shrunk until the surface has at most `megapixels` in them. `depths`
-    are the training views', and say what hides what. `confidences` are those of the draft's first mesh.
+    are the training views', and say what hides what. `trust` is in 0..1, for the vertices of the draft's first mesh.
     """
     finest = max(math.sqrt(face_pixels(*draft[:3]).sum() / (1e6 * megapixels)), 1)
     trained = float(np.median([full.width / own.width for full, own in zip(originals.cameras, depths.cameras)]))
     # The mesh is right to about a training pixel, so the first level's pixels must be about as large.
     levels = max(round(math.log2(trained / finest) + 0.3), 0) + 1
     say(f"Refining the mesh against the photos at {usual_size([c.shrunk(finest) for c in originals.cameras])}.")
-    trust = np.clip(confidences / np.median(confidences), 0, 1).astype(np.float32)
     footprints, lengths = draft.footprints, None
     for level in range(levels):
         shrink, last = finest * 2 ** (levels - 1 - level), level == levels - 1

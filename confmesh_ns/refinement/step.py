@@ -51,7 +51,7 @@ class MovingMesh:
         self.firmness = torch.zeros_like(self.footprints)
         """How firmly the photos held each vertex in the last step."""
         trusted = torch.from_numpy(trust).to(device)
-        self.weights, self.tether = trusted**0.3, _TETHER * (pixel / trusted.clamp(min=0.1)) ** 2
+        self.weights, self.tether = trusted**0.3, _TETHER * pixel**2 / trusted.clamp(min=0.1) ** 3
 
     def rings(self) -> Rings:
         rings = Rings(*map(torch.empty_like, [self.vertices] * 2 + [self.footprints] * 3))

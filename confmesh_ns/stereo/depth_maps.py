@@ -27,7 +27,8 @@ class _Stage(NamedTuple):
     roam: bool
 
 
-_STAGES = [_Stage(4, 8, 1, 5, True), _Stage(2, 4, 1.25, 2, True), _Stage(1, 4, 1.5, 1, False)]
+_STAGES = [_Stage(4, 8, 1, 5, True), _Stage(2, 4, 1.25, 2, True), _Stage(1, 3, 1, 1, False)]
+"""The last has a small patch, because one that spans a depth edge widens the nearer surface and closes hollows."""
 _COARSEST_SIZE = 200
 """Larger photos get more first stages, each half the size, until one is this many pixels wide."""
 _NEIGHBOURS, _BEST_ANGLE = 6, 18

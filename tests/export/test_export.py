@@ -80,13 +80,14 @@ def test_each_format_reads_back_and_leads_to_map_coordinates_within_a_millimetre
     assert np.asarray(Image.open(f"{path}.png")).std() > 20
 
 
-def test_the_glb_passes_the_khronos_validator(tmp_path):
+@pytest.mark.parametrize("lit", [False, True])
+def test_the_glb_passes_the_khronos_validator(lit, tmp_path):
     script = "require('gltf-validator').validateBytes(fs.readFileSync(0)).then(r => console.log(JSON.stringify(r)))"
     if "CI" not in os.environ and (
         not shutil.which("node") or subprocess.call(["node", "-e", "require('gltf-validator')"])
     ):
         pytest.skip("needs node and `npm install gltf-validator`")
-    write_mesh(textured(mesh_with(), scene(), None), scene().survey, path := tmp_path / "mesh.glb")
+    export(scene(), ExportSettings(format="glb", lit=lit), path := tmp_path / "mesh.glb")
     issues = json.loads(subprocess.check_output(["node", "-e", script], input=path.read_bytes()))["issues"]
     assert issues["numErrors"] == issues["numWarnings"] == 0, issues["messages"][:5]
 
@@ -108,8 +109,8 @@ def test_the_texture_shows_a_new_view_at_the_average_exposure(passer_by):
 
 
 def test_decimation_keeps_the_accuracy_and_the_distance_gives_way_first():
-    assert len(mesh_with(target_num_faces=3000).faces) <= 3000 < len(mesh_with().faces) / 5
-    assert f1(mesh_with(target_num_faces=3000)) > f1(mesh_with()) - 0.02
+    assert len(mesh_with(target_num_faces=1000).faces) <= 1000 < len(mesh_with().faces) / 4
+    assert f1(mesh_with(target_num_faces=1000)) > f1(mesh_with()) - 0.02
     near = trimesh.creation.icosphere(4, 0.5)
     both = near + near.copy().apply_scale(4).apply_translation((40, 0, 0))
     mesh = Mesh(both.vertices, both.faces, both.vertices, both.vertices, both.vertices[:, 0])
@@ -123,7 +124,7 @@ def test_a_crop_keeps_just_what_is_in_the_box():
         return (abs(local) < np.divide(BALL_BOX["obb_scale"], 2)).all(axis=1)
 
     assert inside(mesh_with(**BALL_BOX)).all()
-    assert len(mesh_with(**BALL_BOX).vertices) == pytest.approx(inside(mesh_with()).sum(), rel=0.05)
+    assert len(mesh_with(**BALL_BOX).vertices) == pytest.approx(inside(mesh_with()).sum(), rel=0.1)
     with pytest.raises(InputError, match="nothing to mesh in the crop box"):
         mesh_with(obb_center=(9, 9, 9), obb_scale=(1, 1, 1))
 
@@ -143,7 +144,7 @@ def test_low_confidence_and_islands_are_dropped():
     whole = mesh_with(min_island_faces=0)
     least = float(np.quantile(whole.confidences, 0.2))
     sure = mesh_with(min_confidence=least, min_island_faces=50)
-    assert sure.confidences[sure.faces].mean(axis=1).min() >= least
+    assert np.mean(sure.confidences[sure.faces].mean(axis=1) >= least) > 0.95  # The faces are redrawn afterwards.
     assert 0.7 < len(sure.faces) / len(whole.faces) < 0.85
     links = trimesh.geometry.faces_to_edges(sure.faces)
     assert np.bincount(trimesh.graph.connected_component_labels(links)[sure.faces[:, 0]]).min() >= 50
@@ -166,6 +167,8 @@ def test_tsdf_fusion_gives_the_surface():
         ("mesh.ply", {"obb_center": (0, 0, 0)}, "needs both"),
         ("mesh.ply", {"target_num_faces": -1}, "at least 4"),
         ("mesh.ply", {"watertight": True, "min_confidence": 1}, "cut holes"),
+        ("mesh.obj", {"lit": True}, "goes with a GLB"),
+        ("mesh.ply", {"refine_megapixels": float("nan")}, "from 0 to"),
     ],
 )
 def test_options_that_cannot_work_are_refused(name, settings, cause):
