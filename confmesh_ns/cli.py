@@ -1,13 +1,16 @@
 """`confmesh …`. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import sys
 import warnings
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
-from confmesh_ns.errors import exit_on_input_error
+import confmesh_ns
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
+from confmesh_ns.system.errors import InputError
 
 _Training = Annotated[TrainingSettings, tyro.conf.OmitArgPrefixes]
 _Export = Annotated[ExportSettings, tyro.conf.OmitArgPrefixes]
@@ -31,17 +34,9 @@ def reconstruct(
         work_dir: Where the poses and the trained run are kept.
         viewer: Show the training in a browser.
     """
-    output = output or Path(export.file_name)
-    export = export.for_file(output)
-    blocks.check(export, viewer)
-    if blocks.blocks is None:
-        from confmesh_ns.reconstruct import reconstruct
-
-        reconstruct(input, output, work_dir, training, export, viewer)
-    else:
-        from confmesh_ns.blocks.run import reconstruct_in_blocks
-
-        reconstruct_in_blocks(input, output, work_dir, training, export, blocks)
+    options = vars(training) | vars(export) | vars(blocks)
+    output = _checked(output, export)
+    confmesh_ns.reconstruct(input, output, work_dir=work_dir, viewer=viewer, **options)
 
 
 def mesh(
@@ -53,20 +48,23 @@ def mesh(
     output: Path | None = None,
     work_dir: Path = Path("outputs"),
 ) -> None:
-    """Mesh a Gaussian splat that was trained elsewhere, after a short refinement.
+    """Mesh a Gaussian splat that was trained elsewhere, after some further training.
 
     Args:
         splat: Its PLY file.
         data: The posed photos that it was trained on.
         transform: For a splat that nerfstudio exported, its run's dataparser_transforms.json.
         output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
-        work_dir: Where the refined run is kept.
+        work_dir: Where the run is kept.
     """
-    output = output or Path(export.file_name)
-    export = export.for_file(output)
-    from confmesh_ns.reconstruct import mesh_splat
+    output = _checked(output, export)
+    confmesh_ns.mesh_splat(splat, data, output, transform=transform, work_dir=work_dir, **vars(training) | vars(export))
 
-    mesh_splat(splat, transform, data, output, work_dir, training, export)
+
+def _checked(output: Path | None, export: ExportSettings) -> Path:
+    """The file to write. A mistyped option is refused here, before seconds are spent on imports."""
+    export.for_file(output := output or Path(export.file_name))
+    return output
 
 
 def view(mesh: tyro.conf.Positional[Path], host: str = "127.0.0.1", port: int = 7007) -> None:
@@ -120,9 +118,14 @@ def evaluate(
 
 def main() -> None:
     warnings.filterwarnings("ignore", category=FutureWarning)  # nerfstudio's use of torch, which users cannot change.
-    with exit_on_input_error():
-        commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}
-        try:
-            tyro.extras.subcommand_cli_from_dict(commands, description="Accurate unbounded meshes from photos.")
-        except KeyboardInterrupt:
-            raise SystemExit(130) from None
+    if sys.argv[1:] == ["--version"]:
+        print(f"confmesh {version('confmesh')}")
+        return
+    commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}
+    try:
+        description = "Accurate unbounded meshes from photos. --version prints the version."
+        tyro.extras.subcommand_cli_from_dict(commands, description=description)
+    except InputError as error:
+        raise SystemExit(f"confmesh: {error}") from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from confmesh_ns.errors import InputError
+from confmesh_ns.system.errors import refuse_any
 
 
 @dataclass
@@ -49,7 +49,7 @@ class DensitySettings:
     grow_from: float = 0.05
     """When growth and pruning begin."""
     grow_until: float = 0.7
-    """When they end."""
+    """When growth and pruning end."""
     interval: int = 100
     """Steps between rounds of growth. It is at most a sixth of the run, and at least the number of photos."""
     gradient_threshold: float = 2e-4
@@ -110,6 +110,8 @@ class LossSettings:
 
 @dataclass
 class MeshSettings:
+    """How the Gaussians become a mesh."""
+
     rule: Literal["vote", "paper"] = "vote"
     """With "vote" the views' signed distances are averaged. With "paper" any one view can empty a point."""
     pivots: Literal["surface", "boxes"] = "surface"
@@ -142,9 +144,9 @@ class ExportSettings:
     obb_center: Triple | None = None
     """The centre of a box to crop to, in the viewer's frame."""
     obb_rotation: Triple | None = None
-    """Its roll, pitch and yaw in radians."""
+    """The box's roll, pitch and yaw in radians."""
     obb_scale: Triple | None = None
-    """The lengths of its sides."""
+    """The lengths of the box's sides."""
     min_confidence: float = 0.0
     """Drop faces of lower confidence. Well-explained surfaces have 1 or more."""
     min_island_faces: int = 20
@@ -177,7 +179,7 @@ class ExportSettings:
         return self.target_num_faces or sys.maxsize
 
     def for_file(self, path: Path) -> "ExportSettings":
-        """Checked, and with the format that the file's name asks for."""
+        """A copy with the format that the file's name asks for. Raises an InputError if the options cannot work."""
         kind = path.suffix.lower()[1:]
         box = self.obb_center, self.obb_rotation, self.obb_scale
         faults = {
@@ -196,14 +198,8 @@ class ExportSettings:
             "--watertight does not go with --method tsdf": self.watertight and self.method == "tsdf",
             "--min-confidence would cut holes in a --watertight mesh": self.watertight and self.min_confidence > 0,
         }
-        _refuse_any(faults)
+        refuse_any(faults)
         return replace(self, format=cast(Format, kind))
-
-
-def _refuse_any(faults: dict[str, bool]) -> None:
-    for fault, found in faults.items():
-        if found:
-            raise InputError(f"{fault}.")
 
 
 def _within(value: float | None, low: int, high: int) -> bool:
@@ -224,7 +220,15 @@ class TrainingSettings:
     budget: int | None = None
     """The most Gaussians there may be. By default it follows the device and the photos."""
     seed: int = 42
-    """For the random choices."""
+    """The seed of training's random numbers."""
+
+    def check(self) -> None:
+        refuse_any(
+            {
+                f"{flag} must be at least 1, not {value}": value is not None and value < 1
+                for flag, value in (("--max-num-iterations", self.max_num_iterations), ("--budget", self.budget))
+            }
+        )
 
 
 @dataclass(kw_only=True)
@@ -240,7 +244,7 @@ class BlockSettings:
 
     def check(self, export: ExportSettings, viewer: bool) -> None:
         split = self.blocks is not None
-        _refuse_any(
+        refuse_any(
             {
                 "--ray-address and --tiles go with --blocks": not split and bool(self.ray_address or self.tiles),
                 "--blocks must be auto, or from 1 to 5,000": isinstance(self.blocks, int)

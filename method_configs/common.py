@@ -14,7 +14,7 @@ from confmesh_ns.studio.config import (
 
 
 def trainer(name: str, model: ConfmeshModelConfig, rates: dict[str, float], **settings: Any) -> ConfmeshTrainerConfig:
-    """The means' rate is in scene sizes. The confidences' is for 30,000 steps, and rises as a run shortens."""
+    """A method's config, with Adam at these `rates` for each parameter group. `settings` are the trainer's own."""
     return ConfmeshTrainerConfig(
         method_name=name,
         pipeline=ConfmeshPipelineConfig(model=model),

@@ -2,11 +2,11 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
+from confmesh_ns.planning.schedule import LEAST_ALPHA, RATES
 from confmesh_ns.settings import DensitySettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
-from .default import RATES
 
 MODEL = ConfmeshModelConfig(
     seeds=SeedSettings(widest_angle=120),  # There are few steps to refine them in.
@@ -14,7 +14,7 @@ MODEL = ConfmeshModelConfig(
     mesh=MeshSettings(refine_megapixels=16),
     sh_degree=1,
     half_size_until=0.7,
-    least_alpha=0.04,
+    least_alpha=LEAST_ALPHA,
 )
 
 confmesh_fast = MethodSpecification(

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from nerfstudio.plugins.types import MethodSpecification
 
+from confmesh_ns.planning.schedule import RATES
 from confmesh_ns.settings import MeshSettings
 
 from .common import trainer
-from .default import MODEL, RATES
+from .default import MODEL
 
 confmesh_fine = MethodSpecification(
     trainer(

@@ -8,14 +8,13 @@ from torch import nn
 from confmesh_ns.demo.scene import orbit, photograph
 from confmesh_ns.density.seeds import first_gaussians
 from confmesh_ns.density.strategy import ConfidenceStrategy
-from confmesh_ns.gaussians import TRAINED
 from confmesh_ns.losses import Objective
-from confmesh_ns.originals import Originals
-from confmesh_ns.photo import Photo
-from confmesh_ns.render import render
+from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, RATES, learning_rate
+from confmesh_ns.renderer import render
+from confmesh_ns.scene.gaussians import TRAINED
+from confmesh_ns.scene.originals import Originals
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import DensitySettings, LossSettings, SeedSettings
-
-RATES = {"means": 0.05, "scales": 0.02, "quats": 0.006, "opacities": 0.05, "features_dc": 0.01, "confidences": 0.02}
 
 
 @cache
@@ -34,24 +33,26 @@ def as_originals(photos):
 
 
 def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):
-    """The trained Gaussians and Objective."""
+    """The trained Gaussians and Objective, by the default method's own rates and schedule."""
     torch.manual_seed(0)
     cameras, none = [photo.camera for photo in photos], torch.empty(0, 3, device=device)
-    seeds = first_gaussians(photos, none, none, SeedSettings(), budget, sh_degree=1)
+    seeds = first_gaussians(photos, none, none, SeedSettings(), budget, sh_degree=2)
     params = nn.ParameterDict({name: getattr(seeds, name).contiguous() for name in TRAINED})
-    optimizers = {name: torch.optim.Adam([params[name]], RATES.get(name, 5e-4), eps=1e-15) for name in TRAINED}
     objective = Objective(losses or LossSettings(), len(photos)).to(device)
-    others = [torch.optim.Adam(group, 0.01) for group in objective.parameter_groups().values()]
-    strategy = ConfidenceStrategy(DensitySettings(budget=budget, interval=50), cameras, steps)
+    groups = {name: [params[name]] for name in TRAINED} | objective.parameter_groups()
+    optimizers = {name: torch.optim.Adam(group, eps=1e-15) for name, group in groups.items()}
+    strategy = ConfidenceStrategy(DensitySettings(budget=budget), cameras, steps)
     state = strategy.initialize_state(seeds.means)
     objective.start(photos, seeds)
     objective.prepare(photos, strategy.gaussians(params, state))
     for step in range(steps):
         index = step * 7 % len(photos)
-        rendering = render(strategy.gaussians(params, state), cameras[index])
+        camera = cameras[index].shrunk(2 if step < HALF_SIZE_UNTIL * steps else 1)
+        rendering = render(strategy.gaussians(params, state), camera, least_alpha=LEAST_ALPHA)
         strategy.step_pre_backward(params)
-        objective(rendering, cameras[index], photos[index], index, step / steps)[0].backward()
-        for optimizer in (*optimizers.values(), *others):
+        objective(rendering, camera, photos[index], index, step / steps)[0].backward()
+        for name, optimizer in optimizers.items():
+            optimizer.param_groups[0]["lr"] = learning_rate(name, RATES[name], step, steps)
             optimizer.step()
             optimizer.zero_grad()
         strategy.step_post_backward(params, optimizers, state, step, rendering.probe.grad)

@@ -15,19 +15,21 @@ import torch
 
 from confmesh_ns.blocks.partition import Cell
 from confmesh_ns.blocks.piece import Piece
-from confmesh_ns.camera import Camera
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.source import TrainedScene, crop_box, footprints_at
-from confmesh_ns.files import fingerprint, whole_or_nothing
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.delaunay import triangulate
+from confmesh_ns.scene.camera import Camera
 from confmesh_ns.settings import ExportSettings, TrainingSettings
-from confmesh_ns.survey import Survey
+from confmesh_ns.system.files import fingerprint, whole_or_nothing
 
 _ENDLESS = 1e30
 
 
 @dataclass
 class Block:
+    """One cell of a large capture. It is sent to a Ray worker for each of its steps."""
+
     number: int
     cell: Cell
     folder: Path
@@ -35,7 +37,7 @@ class Block:
     training: TrainingSettings
     settings: ExportSettings
     gain: np.ndarray | float = 1.0
-    """Takes its colours to the exposure that all blocks share."""
+    """The factor, for each colour channel, that takes this block's colours to the exposure that all blocks share."""
 
     @property
     def capture_file(self) -> Path:
@@ -49,7 +51,7 @@ class Block:
         return self.folder / f"piece-{fingerprint([], self.settings, faces)}.npz"
 
     def progress(self) -> float:
-        """Read from the shared folder, so that it holds across machines and restarts."""
+        """The share of training that is done. It is read from the shared folder, so it holds across machines."""
         return 1 if self.pivots_file.exists() else 0.95 * len(list(self.folder.glob("progress/*"))) / 50
 
     @cached_property
@@ -67,16 +69,16 @@ class Block:
         return self.scene.sharpest_cameras
 
     def train(self) -> None:
-        """Ends by saving the pivots in the cell, and each photo's exposure."""
-        from confmesh_ns.studio.unattended import configure, train_or_resume
+        """Trains the block, and saves the pivots in its cell and each photo's exposure."""
+        from confmesh_ns.capture.input import PosedInput
+        from confmesh_ns.studio.job import Job
+        from confmesh_ns.studio.unattended import plan, train
 
-        config = configure(self.data, self.folder.parent, self.training)
-        config.experiment_name, config.timestamp = self.folder.name, "run"
-        config.pipeline.datamanager.dataparser.poses = self.capture_file
         padded = self.cell.padded()
-        config.pipeline.model.density.region = tuple(np.clip([*padded.low, *padded.high], -_ENDLESS, _ENDLESS).tolist())
+        region = tuple(np.clip([*padded.low, *padded.high], -_ENDLESS, _ENDLESS).tolist())
+        job = Job(PosedInput.read(self.data, self.capture_file), self.folder, self.training, name="run", region=region)
         (marks := self.folder / "progress").mkdir(exist_ok=True)
-        train_or_resume(config, lambda done: (marks / str(int(49 * done))).touch())
+        train(plan(job), lambda done: (marks / str(int(49 * done))).touch())
 
         pivots, empty = (values.numpy(force=True) for values in self.scene.mesher.pivots())
         own, appearance = self.cell.holds(pivots), self.scene.objective.appearance
@@ -87,23 +89,25 @@ class Block:
             np.savez(partial, pivots=pivots[own], empty=empty[own], exposures=exposures, poses=poses)
 
     def cut_piece(self, neighbours: Sequence["Block"], faces: int, tile: Path | None) -> None:
-        """Saves its part of the mesh with at most `faces`, and a finer one as `tile`. `neighbours` includes itself."""
+        """Saves the block's part of the mesh with at most `faces`, and a finer copy as `tile`.
+
+        `neighbours` includes the block itself.
+        """
         piece = self._whole_piece(neighbours)
         if piece:
             piece = piece.tidied(self.settings)
         if piece:
             piece = piece.redrawn(self.scene.refined(piece.mesh, crop_box(self.settings), piece.on_seam))
         if piece and tile:
-            from confmesh_ns.export.run import save
+            from confmesh_ns.export.run import coloured, write
 
-            whole, piece = (
-                piece.mesh,
-                piece.decimated(self.settings.face_limit, footprints_at(piece.mesh.vertices, self)),
-            )
-            save(piece.mesh, whole, self, self.settings, tile)
+            whole = piece.mesh
+            piece = piece.decimated(self.settings.face_limit, footprints_at(whole.vertices, self))
+            write(coloured(piece.mesh, whole, self, self.settings), self, tile)
         Piece.save(piece and piece.decimated(faces, footprints_at(piece.mesh.vertices, self)), self.piece_file(faces))
 
     def colours(self, points: np.ndarray, normals: np.ndarray, shrink: float) -> np.ndarray:
+        """As `Palette.colours`, at the shared exposure."""
         return self._evened(self.scene.colours(points, normals, shrink))
 
     def _evened(self, colours: np.ndarray) -> np.ndarray:
@@ -131,7 +135,7 @@ class Block:
         return Piece(replace(mesh, colours=colours), np.where(on_border[edges].all(axis=1)[:, None], names[edges], -1))
 
     def _pivots_in(self, cell: Cell) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Their positions, whether they are empty, and numbers that name them in every block."""
+        """This block's pivots in `cell`: [n, 3] positions, whether each is empty, and ids that all blocks share."""
         with np.load(self.pivots_file) as saved:
             chosen = np.flatnonzero(cell.holds(saved["pivots"]))
             return saved["pivots"][chosen], saved["empty"][chosen], self.number << 32 | chosen

@@ -1,34 +1,22 @@
 """Running blocks' steps on Ray, which places them, and starts them again if a worker dies."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.progress import progress_bar, say
+from confmesh_ns.patches.ray_privacy import privately
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import progress_bar, say
 
 _RETRIES = 5
-
-
-@contextmanager
-def privately() -> Iterator[None]:
-    """Ray nodes that start in here stay on loopback and contact nobody. Enter it before Ray is first imported."""
-    # Despite its name, the second keeps a node on loopback on any system.
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
-    from ray._private.node import Node
-
-    # Even with the dashboard and usage reports off, this process would start and ask cloud metadata servers who it is.
-    with patch.object(Node, "start_api_server", lambda node, **_: setattr(node, "_webui_url", None)):
-        yield
+"""For a block whose worker dies. More outlast flakier nodes, and take longer to report one that always fails."""
 
 
 @contextmanager
 def connect(address: str | None, blocks: int, block_bytes: int) -> Iterator["Cluster"]:
-    """To the cluster at `address`, or to a new instance on this machine."""
+    """Joins the cluster at `address` or starts Ray on this machine, for this many blocks of this much memory each."""
     with nullcontext() if address else privately():
         import ray
 
@@ -37,13 +25,15 @@ def connect(address: str | None, blocks: int, block_bytes: int) -> Iterator["Clu
             ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **options)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"no Ray cluster answers at {address or 'this machine'}: {error}") from error
-    try:
-        yield Cluster(blocks, block_bytes)
-    finally:
-        ray.shutdown()
+        try:
+            yield Cluster(blocks, block_bytes)
+        finally:
+            ray.shutdown()
 
 
 class Cluster:
+    """Ray's nodes, and the share of them that each block gets."""
+
     def __init__(self, blocks: int, block_bytes: int) -> None:
         import ray
 
@@ -65,7 +55,10 @@ class Cluster:
     def run(
         self, description: str, calls: Sequence[tuple[Any, ...]], progress: Callable[[], float] | None = None
     ) -> list[Any]:
-        """Each call is a method of Block, a block, and any further arguments. `progress` says what share is done."""
+        """Runs the calls side by side and returns their results in order.
+
+        Each is a method of Block, a block, and any further arguments. `progress` says what share is done.
+        """
         import ray
 
         task = ray.remote(max_retries=_RETRIES, **self.share)(_work)
@@ -94,5 +87,5 @@ def _work(cores: int, step: Callable[..., Any], block: Any, *arguments: Any) -> 
         raise InputError(f"a worker cannot see {block.folder}. The work folder and the photos must be on every node.")
     try:
         return step(block, *arguments)
-    except (InputError, SystemExit) as error:  # Ray would take an exit for a death, and try again.
-        raise InputError(f"block {block.number}: {str(error).removeprefix('confmesh: ')}") from None
+    except InputError as error:
+        raise InputError(f"block {block.number}: {error}") from None

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.capture.reading import MIN_PHOTOS
-from confmesh_ns.errors import InputError
-from confmesh_ns.progress import with_progress
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import with_progress
 
 _MAX_POINTS = 100_000
+"""The most sparse points that the cuts are based on. More balance the cells better, and take longer."""
 _MIN_POINTS = 20
-"""In a cell."""
+"""The fewest sparse points that a cell may have."""
 _OVERLAP = 0.1
-"""A share of the extent of a cell's points."""
+"""A block's margin, as a share of the extent of its cell's points. More gives better seams, and repeats more work."""
 _MIN_SHARE = 0.05
-"""Of what a photo sees, this much must lie in a block for it to be trained on there."""
+"""A block trains on a photo if it holds this share of what the photo sees. Less adds views, and time."""
 _GRID, _HIDDEN = 8, 1.6
 """A point is taken to be hidden if it is this many times as far as most in its part of the photo."""
 

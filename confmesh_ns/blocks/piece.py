@@ -7,18 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from confmesh_ns.export.tidy import tidy_faces
-from confmesh_ns.files import whole_or_nothing
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import renumber
 from confmesh_ns.remeshing.decimate import decimated
 from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings
+from confmesh_ns.system.files import whole_or_nothing
 
 _PARTS = "vertices", "faces", "normals", "colours", "confidences"
 
 
 @dataclass(frozen=True)
 class Piece:
+    """One block's mesh, and the vertices that it shares with its neighbours."""
+
     mesh: Mesh
     seam: np.ndarray
     """[V, 2]: for a vertex that another piece may share, the names of the pivots that it lies between. Otherwise −1."""
@@ -35,7 +37,7 @@ class Piece:
         return self.redrawn(decimated(Draft.of(self.mesh, footprints, self.on_seam), faces))
 
     def redrawn(self, draft: Draft) -> "Piece":
-        """As a `draft` that was made of it, with the seam pinned, now has it."""
+        """The piece with the vertices and faces of `draft`, which was made from it with the seam pinned."""
         return Piece(draft.finished(self.mesh), self.seam[draft.origins])
 
     @staticmethod
@@ -51,7 +53,7 @@ class Piece:
 
 
 def weld(pieces: Sequence[Piece]) -> Mesh:
-    """Vertices between the same two pivots become one."""
+    """Joins the pieces into one mesh. Vertices that lie between the same two pivots become one."""
     starts = np.cumsum([0, *(len(piece.seam) for piece in pieces)])
     meshes = [replace(piece.mesh, faces=piece.mesh.faces + start) for piece, start in zip(pieces, starts)]
     mesh = Mesh(*(np.concatenate([getattr(mesh, name) for mesh in meshes]) for name in _PARTS))

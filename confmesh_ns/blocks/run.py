@@ -13,47 +13,46 @@ from confmesh_ns.blocks.cluster import Cluster, connect
 from confmesh_ns.blocks.exposure import block_gains
 from confmesh_ns.blocks.partition import partition
 from confmesh_ns.blocks.piece import Piece, weld
-from confmesh_ns.camera import Camera
 from confmesh_ns.capture.saved import save_capture
-from confmesh_ns.errors import InputError
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.run import export
 from confmesh_ns.export.tidy import tidied
-from confmesh_ns.files import make_folder
-from confmesh_ns.limits import training_bytes
 from confmesh_ns.meshing import Mesh
-from confmesh_ns.progress import say
-from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
-from confmesh_ns.sizing import gaussian_budget, image_size
-from confmesh_ns.studio.plan import locate_data
-from confmesh_ns.studio.unattended import configure, name_after_input, only_one_at_work
-from confmesh_ns.survey import Survey
+from confmesh_ns.pipeline.result import Report, Result
+from confmesh_ns.planning.limits import training_bytes
+from confmesh_ns.planning.sizing import gaussian_budget, image_size
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.settings import BlockSettings, ExportSettings
+from confmesh_ns.studio.job import Job
+from confmesh_ns.studio.unattended import preset_detail
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import make_folder, only_one_at_work
+from confmesh_ns.system.progress import say
 
 _PHOTOS_PER_BLOCK = 100
-"""Before the overlap, which about doubles them."""
+"""Before the overlap, which about doubles them. Larger blocks repeat less work, and each needs more memory."""
 _WORKER_BYTES = 1_200_000_000
+"""What a worker takes before it loads a block."""
 _HEADROOM = 3
 """Pieces keep this many times their share of the faces, so that the last decimation can favour where detail is."""
 
 
-def reconstruct_in_blocks(
-    data: Path, output: Path, work_dir: Path, training: TrainingSettings, settings: ExportSettings, split: BlockSettings
-) -> None:
-    config = configure(data, work_dir, training)
-    parser = locate_data(config)
-    capture, frame, data = parser.capture, parser.frame, parser.config.data
+def reconstruct_in_blocks(job: Job, settings: ExportSettings, split: BlockSettings, output: Path | None) -> Result:
+    """Cuts the job's capture into blocks, trains and meshes each on Ray, and exports them as one mesh."""
+    capture, frame, data, training = job.posed.capture, job.posed.frame, job.posed.path, job.training
     count = split.blocks if isinstance(split.blocks, int) else math.ceil(len(capture.shots) / _PHOTOS_PER_BLOCK)
-    name_after_input(config, [], training, count)
-    folder = config.output_dir / str(config.experiment_name) / "blocks" / config.timestamp
+    folder = job.folder / "blocks" / job.fingerprint(count)
     cameras = [frame.camera_from_input(shot.camera) for shot in capture.shots]
     points, cpu = frame.from_input(capture.points), torch.device("cpu")
 
     cells, blocks, largest = partition(cameras, points, count), [], 0
-    make_folder(output.parent)
+    if output:
+        make_folder(output.parent)
     with only_one_at_work(folder):
         for number, (cell, photos) in enumerate(cells):
             blocks.append(block := Block(number, cell, folder / f"block_{number:03d}", data, training, settings))
             own, near = [cameras[k] for k in photos], cell.padded().holds(points)
-            size = training.max_image_size or image_size(cpu, own, config.detail)
+            size = training.max_image_size or image_size(cpu, own, preset_detail(training.preset))
             own = [camera.within(size) for camera in own]
             part = replace(
                 capture,
@@ -72,9 +71,11 @@ def reconstruct_in_blocks(
                 cluster,
                 _evened(blocks),
                 Survey(cameras, frame, capture.gps_origin),
-                output.absolute() if split.tiles else None,
+                output.absolute() if output and split.tiles else None,
             )
-            export(source, settings, output)
+            mesh = export(source, settings, output)
+    trained_on = np.concatenate([np.load(block.pivots_file)["poses"] for block in blocks])
+    return Result(mesh, Report(photos_used=len(np.unique(trained_on.round(6), axis=0))), folder)
 
 
 def _evened(blocks: list[Block]) -> list[Block]:
@@ -95,7 +96,7 @@ class _Blocks:
     def sharpest_cameras(self) -> Sequence[Camera]:
         return self.survey.cameras
 
-    def mesh(self, settings: ExportSettings) -> Mesh:
+    def refined_mesh(self, settings: ExportSettings) -> Mesh:
         faces = min(max(_HEADROOM * settings.face_limit // len(self.blocks), 1000), settings.face_limit)
         calls, output = [], self.tiles_beside
         for block in self.blocks:

@@ -2,6 +2,6 @@
 
 from confmesh_ns.capture.capture import Capture, Shot
 from confmesh_ns.capture.frame import Frame
-from confmesh_ns.capture.reading import has_poses, read_capture, read_framed
+from confmesh_ns.capture.reading import has_poses, read_capture
 
-__all__ = ["Capture", "Frame", "Shot", "has_poses", "read_capture", "read_framed"]
+__all__ = ["Capture", "Frame", "Shot", "has_poses", "read_capture"]

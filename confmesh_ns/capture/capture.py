@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np  # Before pycolmap, whose own zlib otherwise breaks later PNG writes.
 import pycolmap
 
-from confmesh_ns.camera import Camera
+from confmesh_ns.scene.camera import Camera
 
 
 @dataclass(frozen=True)
 class Shot:
+    """One photo's file, lens and pose."""
+
     path: Path
     lens: pycolmap.Camera
     camera: Camera
@@ -34,6 +36,8 @@ class Shot:
 
 @dataclass(frozen=True)
 class Capture:
+    """Posed photos and sparse points, in the frame of the input's poses."""
+
     shots: list[Shot]
     points: np.ndarray
     """[n, 3] from structure from motion. There may be none."""

@@ -7,17 +7,18 @@ import numpy as np
 import pycolmap
 
 from confmesh_ns.capture.capture import Capture, Shot
-from confmesh_ns.errors import InputError
-from confmesh_ns.progress import say
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import say
 
 
 def find_models(folder: Path) -> list[Path]:
+    """The folders of the COLMAP models that belong to a capture's `folder`."""
     places = (place for pattern in ("sparse", "sparse/*", "colmap/sparse/*") for place in sorted(folder.glob(pattern)))
     return [place for place in places if (place / "cameras.bin").is_file() or (place / "cameras.txt").is_file()]
 
 
 def read_colmap(folder: Path, models: list[Path]) -> Capture:
-    """The model that has the most photos."""
+    """Reads whichever of the `models` has the most photos."""
     place, model = max(((place, _open(place)) for place in models), key=lambda pair: pair[1].num_reg_images())
     if len(models) > 1:
         say(f"Using {place}, the largest of {len(models)} COLMAP models ({model.num_reg_images()} photos).")
@@ -27,6 +28,7 @@ def read_colmap(folder: Path, models: list[Path]) -> Capture:
 
 
 def model_capture(model: pycolmap.Reconstruction, images: Path) -> Capture:
+    """A COLMAP model as a capture whose photos are in the folder `images`."""
     shots = []
     for image in sorted((image for image in model.images.values() if image.has_pose), key=lambda image: image.name):
         if not image.camera.is_perspective():

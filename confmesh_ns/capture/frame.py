@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.capture.capture import Capture
+from confmesh_ns.scene.camera import Camera
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Frame:
 
     @staticmethod
     def around(capture: Capture) -> "Frame":
+        """The trained frame for a capture."""
         cameras = [shot.camera for shot in capture.shots]
         centres = np.array([camera.centre for camera in cameras])
         origin = centres.mean(axis=0)
@@ -32,12 +33,15 @@ class Frame:
         return Frame(Rotation.align_vectors([[0, 0, 1]], [_mean_up(cameras)])[0].as_matrix(), origin, 1 / float(size))
 
     def from_input(self, points: np.ndarray) -> np.ndarray:
+        """[n, 3] points, from the frame of the input's poses to this one."""
         return self.scale * (points - self.origin) @ self.rotation.T
 
     def to_input(self, points: np.ndarray) -> np.ndarray:
+        """[n, 3] points, from this frame to that of the input's poses, as float64."""
         return points.astype(np.float64) @ self.rotation / self.scale + self.origin
 
     def camera_from_input(self, camera: Camera) -> Camera:
+        """A camera, from the frame of the input's poses to this one."""
         rotation = camera.rotation @ self.rotation.T
         return replace(camera, rotation=rotation, translation=-rotation @ self.from_input(camera.centre))
 

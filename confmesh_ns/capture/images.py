@@ -10,8 +10,8 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.limits import MAX_PHOTOS, MAX_PIXELS, require_at_most
+from confmesh_ns.planning.limits import MAX_PHOTOS, MAX_PIXELS, require_at_most
+from confmesh_ns.system.errors import InputError
 
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own is less than some phones take.
@@ -28,11 +28,13 @@ _TURNS = {
 
 
 class UnreadableImage(InputError):
+    """A file that cannot be decoded. Callers may skip such a photo."""
+
     pass
 
 
 def list_images(folder: Path) -> list[Path]:
-    """In the folder and below it, with numbers in names in their numerical order."""
+    """The image files in the folder and below it, with numbers in names in their numerical order."""
     found: list[Path] = []
     for place, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not _OTHER_FOLDERS.fullmatch(name)]
@@ -61,6 +63,7 @@ def orientation(image: Image.Image) -> int:
 
 
 def turned_size(size: tuple[int, int], turn: int) -> tuple[int, int]:
+    """The width and height that an image of this `size` has after the EXIF orientation `turn`."""
     return (size[1], size[0]) if turn > 4 else size
 
 
@@ -70,7 +73,10 @@ def turned(image: Image.Image, turn: int, *, back: bool = False) -> Image.Image:
 
 
 def decode(image: Image.Image, size: tuple[int, int], turn: int = 1) -> np.ndarray:
-    """8-bit RGBA, of this size once it is turned. No colour leaks from under clear pixels."""
+    """The image as [H, W, 4] uint8 RGBA, after the EXIF orientation `turn` and resized to `size`, a width and height.
+
+    No colour leaks from under transparent pixels.
+    """
     size = turned_size(size, turn)
     reduced = image.draft("RGB", size)
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
@@ -81,5 +87,5 @@ def decode(image: Image.Image, size: tuple[int, int], turn: int = 1) -> np.ndarr
 
 
 def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
-    """One size could be a resized copy of the other."""
+    """Whether an image of one width and height could be a resized copy of the other."""
     return abs(a[0] * b[1] - a[1] * b[0]) <= 2 * max(*a, *b)

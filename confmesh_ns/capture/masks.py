@@ -8,14 +8,15 @@ import numpy as np
 from PIL import Image
 
 from confmesh_ns.capture.images import list_images, open_image, orientation, same_shape, turned
-from confmesh_ns.errors import InputError
-from confmesh_ns.progress import say
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import say
 
 
 def find_masks(folder: Path, photos: Sequence[Path], *, whole: bool = True) -> list[Path | None]:
-    """Each photo's, from `folder`/masks. That of images/a/b.jpg is masks/a/b.png or masks/a/b.jpg.png.
+    """Each photo's mask file in `folder`/masks, or None.
 
-    If these are the `whole` capture's photos and no mask is named after one, that is a mistake.
+    That of images/a/b.jpg is masks/a/b.png or masks/a/b.jpg.png. If `photos` are the `whole` capture's and no mask is
+    named after any of them, that is an InputError.
     """
     masks = folder / "masks"
     by_name = {path.relative_to(masks).with_suffix("").as_posix().lower(): path for path in list_images(masks)}
@@ -32,7 +33,10 @@ def find_masks(folder: Path, photos: Sequence[Path], *, whole: bool = True) -> l
 
 
 def load_mask(path: Path, size: tuple[int, int], photo_turn: int, *, upright: bool) -> np.ndarray:
-    """True where the photo counts. A mask is turned as its photo is used, unless its shape shows otherwise."""
+    """[H, W] flags that are true where the photo counts.
+
+    A mask is turned as its photo is used, unless its shape shows otherwise.
+    """
     try:
         with open_image(path) as image:
             turn = orientation(image) if upright else 1

@@ -11,22 +11,23 @@ import numpy as np
 import pycolmap
 import torch
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.capture.capture import Shot
 from confmesh_ns.capture.images import UnreadableImage, decode, open_image, orientation, same_shape, turned_size
 from confmesh_ns.capture.masks import load_mask
-from confmesh_ns.errors import InputError
-from confmesh_ns.photo import Photo
-from confmesh_ns.progress import say, with_progress
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.photo import Photo
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import say, with_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _STRIP = 128
+"""Rows that are undistorted at a time."""
 
 
 def read_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result | None]:
-    """Several at once. An image that cannot be decoded is named, and gives None."""
+    """What `read` makes of each item, on several threads. An image that cannot be decoded is named, and gives None."""
 
     def attempt(item: Item) -> Result | None:
         try:

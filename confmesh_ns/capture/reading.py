@@ -11,16 +11,17 @@ from confmesh_ns.capture.frame import Frame
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.saved import load_capture
 from confmesh_ns.capture.transforms import read_transforms
-from confmesh_ns.errors import InputError
-from confmesh_ns.limits import MAX_PHOTOS, require_at_most
-from confmesh_ns.progress import say
+from confmesh_ns.planning.limits import MAX_PHOTOS, require_at_most
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import say
 
 MIN_PHOTOS = 3
 _MIN_BASELINE = 0.005
-"""As a share of the distance to the scene."""
+"""Cameras that spread over less than this share of the distance to the scene are refused: they show no depth."""
 
 
 def has_poses(path: Path) -> bool:
+    """Whether `path` is or holds a COLMAP model or a transforms.json. Raises an InputError if it does not exist."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     return path.suffix.lower() == ".json" or bool(find_models(path)) or (path / "transforms.json").is_file()
@@ -36,7 +37,7 @@ def read_capture(path: Path) -> Capture:
 
 
 def read_framed(path: Path, saved: Path | None) -> tuple[Capture, Frame]:
-    """With the poses that were `saved` for the photos at `path`, or else with their own."""
+    """The capture at `path` and its trained frame, with the poses that were `saved` for it or else with its own."""
     if saved is None:
         capture = read_capture(path)
         return capture, Frame.around(capture)

@@ -11,12 +11,15 @@ import pycolmap
 
 from confmesh_ns.capture.capture import Capture, Shot
 from confmesh_ns.capture.frame import Frame
-from confmesh_ns.errors import InputError
-from confmesh_ns.files import whole_or_nothing
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import whole_or_nothing
 
 
 def save_capture(file: Path, data: Path, capture: Capture, frame: Frame) -> None:
-    """Paths are kept relative to the user's `data` or else to the file, so that either can be moved."""
+    """Writes the capture and its frame to `file`.
+
+    Paths are kept relative to the user's `data` or else to the file, so that either can be moved.
+    """
 
     def place(path: Path | None) -> tuple[bool, str] | None:
         in_data = path is not None and path.is_relative_to(data)
@@ -38,6 +41,8 @@ def save_capture(file: Path, data: Path, capture: Capture, frame: Frame) -> None
 
 
 def load_capture(file: Path, data: Path) -> tuple[Capture, Frame]:
+    """Reads what `save_capture` wrote, for photos that are now at `data`."""
+
     def found(place: tuple[bool, str]) -> Path:
         return Path(os.path.normpath((data if place[0] else file.parent) / place[1]))
 

@@ -12,13 +12,16 @@ from trimesh.exchange.ply import load_ply
 
 from confmesh_ns.capture.colmap import find_models
 from confmesh_ns.capture.frame import Frame
-from confmesh_ns.errors import InputError
-from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.limits import MAX_GAUSSIANS, require_at_most
+from confmesh_ns.planning.limits import MAX_GAUSSIANS, require_at_most
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.system.errors import InputError
 
 
 def read_splats(path: Path, transform: Path | None, data: Path, frame: Frame, sh_degree: int) -> Gaussians:
-    """In our trained `frame`. They are in the frame of `data`'s poses, or in the one that `transform` leads to."""
+    """Reads a splat file's Gaussians into our trained `frame`.
+
+    The file is in the frame of `data`'s poses, or in the one that nerfstudio's `transform` file leads to.
+    """
     g = _read(path, (sh_degree + 1) ** 2 - 1)
     theirs = _nerfstudio_frame(transform, data) if transform else Frame(np.eye(3), np.zeros(3), 1)
     turn = frame.rotation @ theirs.rotation.T

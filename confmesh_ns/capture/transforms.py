@@ -10,7 +10,7 @@ import pycolmap
 
 from confmesh_ns.capture.capture import Capture, Shot
 from confmesh_ns.capture.images import open_image
-from confmesh_ns.errors import InputError
+from confmesh_ns.system.errors import InputError
 
 _EXTENSIONS = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG")
 _NUMBERS = "w", "h", "fl_x", "fl_y", "cx", "cy", "camera_angle_x", "camera_angle_y"

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.demo.scene import signed_distance, surface_normals, trace
+from confmesh_ns.scene.camera import Camera
 
 TOLERANCE = 0.015
-"""The table is 2.2 across."""
+"""The distance from the true surface that counts as right. For scale, the table is 2.2 across."""
 _SAMPLES = 400_000
 
 
@@ -30,6 +30,7 @@ class Accuracy:
 
 
 def measure(vertices: np.ndarray, faces: np.ndarray, cameras: Sequence[Camera]) -> Accuracy:
+    """Scores a mesh of [V, 3] vertices and [F, 3] faces, in the scene's own frame, on what `cameras` see."""
     corners, rng = vertices[faces].astype(np.float64), np.random.default_rng(0)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.linalg.norm(normals, axis=1)

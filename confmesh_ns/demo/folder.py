@@ -8,10 +8,10 @@ import pycolmap
 from PIL import Image
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.capture import Frame
 from confmesh_ns.demo.scene import photograph, trace
-from confmesh_ns.progress import with_progress
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.system.progress import with_progress
 
 
 def save_scene(

@@ -5,12 +5,10 @@ from pathlib import Path
 from confmesh_ns.demo.accuracy import TOLERANCE, measure
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import orbit
-from confmesh_ns.errors import InputError
-from confmesh_ns.export.ply import read_ply
-from confmesh_ns.files import write_whole
-from confmesh_ns.progress import say
-from confmesh_ns.reconstruct import reconstruct
-from confmesh_ns.settings import ExportSettings, TrainingSettings
+from confmesh_ns.pipeline.reconstruct import reconstruct
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import write_whole
+from confmesh_ns.system.progress import say
 
 _MARKER = ".confmesh-demo"
 
@@ -20,9 +18,10 @@ def run_demo(folder: Path, steps: int) -> None:
         raise InputError(f"{folder} already holds other files. Choose another --output-dir.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
-    cameras, training = orbit(30, 288), TrainingSettings(max_num_iterations=steps)
+    cameras = orbit(30, 288)
     save_scene(folder / "scene", cameras)
-    reconstruct(folder / "scene", folder / "mesh.ply", folder / "outputs", training, ExportSettings(), viewer=True)
+    mesh = reconstruct(
+        folder / "scene", folder / "mesh.ply", work_dir=folder / "outputs", viewer=True, max_num_iterations=steps
+    ).mesh
     write_whole(folder / "mesh.png", (folder / "mesh.ply.png").read_bytes())
-    mesh = read_ply(folder / "mesh.ply")
     say(f"F1 {measure(mesh.vertices, mesh.faces, cameras).f1:.3f} against the true surface, within {TOLERANCE}.")

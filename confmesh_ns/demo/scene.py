@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
+from confmesh_ns.scene.camera import Camera
 
 GLOSSY_BALL = np.array([0.45, -0.35, 0.27]), 0.27
 """Its centre and radius."""

@@ -6,35 +6,41 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.photo import Photo
-from confmesh_ns.render import render
+from confmesh_ns.renderer import render
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.stereo.depth_maps import DepthMap
 from confmesh_ns.stereo.free_space import FreeSpace
 
 _SHRINK = 3
-"""A seed stands for this many of stereo's nodes each way."""
+"""A seed stands for this many of stereo's nodes each way. More saves Gaussians, and fills gaps more coarsely."""
 _SURROUNDINGS, _LEAST_KNOWN = 13, 0.12
-"""A node guides the guesses if, in a square of this many each way, this share is known."""
+"""A node guides the guesses if, in a square of this many each way, this share is known. A larger share ignores more
+chance matches, and more small true surfaces."""
 _PLANE_NODES = 4
-"""Planes are fitted to squares of at least this many nodes each way."""
+"""Planes are fitted to squares of at least this many nodes each way. Larger ones are steadier, and follow less
+relief."""
 _COARSER = 0.05
-"""The weight of the next larger square, where a full one has 1."""
+"""The weight of the next larger square, where a full one has 1. More makes guesses smoother and less local."""
 _LEVELLING = 1e-4
 """Holds a plane's slope at zero where the known nodes are too close together to fix it."""
 _FURTHEST = 3
-"""A plane may lead to this many times the depth of its nodes."""
+"""A plane may lead to this many times the depth of its nodes. More continues floors further, and strays further when
+the plane is wrong."""
 
 
 @torch.no_grad()
 def fill_gaps(
     seeds: Gaussians, photos: Sequence[Photo], maps: Sequence[DepthMap], free: FreeSpace, limit: int
 ) -> Gaussians:
-    """Adds up to `limit` faint balls in the pixels that are still bare. The photos that know most guess first."""
+    """The seeds with up to `limit` faint balls added in pixels that are still bare.
+
+    Photos whose stereo found the most go first, as their guesses are the best.
+    """
     count, known = len(seeds.means), [float(_anchors(depth_map.depths()).mean()) for depth_map in maps]
     for index in sorted((k for k in range(len(maps)) if known[k]), key=lambda k: -known[k]):
-        nearness, grid = _guessed_nearness(maps[index]), maps[index].grid.shrunk(_SHRINK)
-        depths = 1 / F.adaptive_avg_pool2d(nearness[None], (grid.height, grid.width))[0]
+        guesses, grid = _guessed_inverse_depths(maps[index]), maps[index].grid.shrunk(_SHRINK)
+        depths = 1 / F.adaptive_avg_pool2d(guesses[None], (grid.height, grid.width))[0]
         colours, valid = photos[index].image(grid, depths.device)
         bare = (render(seeds, grid, geometry=False).transmittance[0] > 0.6) & (valid > 0)
         sizes = (0.7 * depths[bare, None] / grid.fx).repeat(1, 3)
@@ -47,12 +53,15 @@ def fill_gaps(
 
 
 def _anchors(depths: Tensor) -> Tensor:
-    """[1, h, w], 0 or 1. A speck of matches in foliage is chance, and must not set the depth for all around it."""
+    """[1, h, w]: 1 at the nodes whose depth may guide the guesses, and otherwise 0.
+
+    A speck of matches in foliage is chance, and must not set the depth for all around it.
+    """
     known = (depths > 0).float()[None]
     return known * (F.avg_pool2d(known, _SURROUNDINGS, 1, _SURROUNDINGS // 2) > _LEAST_KNOWN)
 
 
-def _guessed_nearness(depth_map: DepthMap) -> Tensor:
+def _guessed_inverse_depths(depth_map: DepthMap) -> Tensor:
     """Inverse depth at every node, from the plane through the known ones around it, so that a floor goes on as a floor.
 
     A guess that is too far is hidden and one that is too near hides the scene, so a plane is only followed outward.

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.photo import Photo
-from confmesh_ns.render import render
+from confmesh_ns.renderer import render
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.photo import Photo
+from confmesh_ns.system.errors import InputError
 
 _MIN_CORRELATION = 0.5
+"""A splat whose renders match the photos less is refused. More also refuses rough splats that are rightly placed."""
 
 
 def imported_seeds(gaussians: Gaussians, photos: Sequence[Photo], budget: int) -> Gaussians:
-    """The most opaque, up to the budget, once it is clear that they show what the photos do."""
+    """The most opaque of the Gaussians, up to the budget. Raises an InputError if they do not look like the photos."""
     correlations = []
     for photo in photos[:: len(photos) // 8 + 1]:
         camera = photo.camera.shrunk(max(photo.camera.width / 100, 1))

@@ -8,26 +8,32 @@ import torch.nn.functional as F
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.density.gaps import fill_gaps
-from confmesh_ns.errors import InputError
-from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import SeedSettings
 from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
 from confmesh_ns.stereo.free_space import FreeSpace
+from confmesh_ns.system.errors import InputError
 
 _MIN_SEEDS = 50
+"""Fewer points than this are taken to be chance matches."""
 _SAMPLES_PER_SEED = 24
+"""The most stereo nodes that are averaged into a disc. More place it better, and take more memory."""
 _STRAY, _LONE = 10, 60
-"""In pixel footprints: far from the discs, and so far from other sparse points as to be a mismatch."""
+"""In pixel footprints. A sparse point is seeded if it is further than the first from every disc, unless it is further
+than the second from other points, which marks a mismatch. A wider range fills more, and adds more floaters."""
 
 
 def first_gaussians(
     photos: Sequence[Photo], points: Tensor, colours: Tensor, settings: SeedSettings, budget: int, sh_degree: int
 ) -> Gaussians:
-    """`points` and their `colours`, in 0..1, are the capture's own. Without any, stereo is the only way."""
+    """At most `budget` Gaussians to start training from, in the trained frame.
+
+    `points` and `colours`, both [n, 3] and the colours in 0..1, are the capture's sparse points. There may be none.
+    """
     cameras = [photo.camera for photo in photos]
     if settings.stereo or len(points) < _MIN_SEEDS:
         maps = stereo_depth_maps(photos, points.device, settings.widest_angle)

@@ -9,9 +9,9 @@ from gsplat.strategy import Strategy
 from gsplat.strategy.ops import duplicate, remove
 from torch import Tensor, nn
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.density.footprints import pixel_footprints
-from confmesh_ns.gaussians import Gaussians, rotation_matrices
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians, rotation_matrices
 from confmesh_ns.settings import DensitySettings
 
 Optimizers = dict[str, torch.optim.Optimizer]
@@ -20,6 +20,8 @@ State = dict[str, Any]
 
 @dataclass
 class ConfidenceStrategy(Strategy):
+    """gsplat's interface for density control, for a run of `steps` over these training `cameras`."""
+
     settings: DensitySettings
     cameras: Sequence[Camera]
     steps: int
@@ -38,6 +40,7 @@ class ConfidenceStrategy(Strategy):
     def step_post_backward(
         self, params: nn.ParameterDict, optimizers: Optimizers, state: State, step: int, probe: Tensor
     ) -> None:
+        """Call after each optimiser step. `probe` is the [N, 3] gradient of that step's `Rendering.probe`."""
         s, done = self.settings, step + 1
         interval = max(min(s.interval, self.steps // 6), len(self.cameras))
         state["needs"] += probe.nan_to_num(0, 0, 0)

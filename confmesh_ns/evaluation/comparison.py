@@ -9,14 +9,16 @@ import open3d as o3d
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from confmesh_ns.errors import InputError
 from confmesh_ns.evaluation.surface import Surface
+from confmesh_ns.system.errors import InputError
 
 _SAMPLES = 2_000_000
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The distances from points on a mesh to the truth, and from points of the truth to the mesh."""
+
     threshold: float
     mesh_points: np.ndarray
     to_truth: np.ndarray
@@ -33,7 +35,7 @@ class Comparison:
         return Comparison(threshold, mesh_points[kept], to_truth[kept], truth_points, mesh.distances(truth_points))
 
     def scores(self, threshold: float | None = None) -> dict[str, float]:
-        """The Chamfer distance is the mean of the two mean distances."""
+        """Precision, recall and F1 within `threshold`, and the Chamfer distance: the mean of the two mean distances."""
         threshold = self.threshold if threshold is None else threshold
         precision, recall = float((self.to_truth < threshold).mean()), float((self.to_mesh < threshold).mean())
         return {

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from confmesh_ns.errors import InputError
 from confmesh_ns.evaluation.comparison import Comparison
 from confmesh_ns.evaluation.surface import Surface
-from confmesh_ns.progress import say
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import say
 
 
 def run_evaluation(
     mesh: Path, truth: Path, threshold: float | None, ignore_beyond: float | None, poses: Path | None, folder: Path
 ) -> None:
+    """Takes the arguments of `confmesh evaluate`, prints the scores and saves them in `folder`."""
     if threshold is not None and not threshold > 0:
         raise InputError(f"--threshold must be above 0, not {threshold}.")
     if truth.is_dir() != (poses is not None):

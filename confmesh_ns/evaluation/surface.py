@@ -8,8 +8,8 @@ import open3d as o3d
 import trimesh
 from scipy.spatial import KDTree
 
-from confmesh_ns.errors import InputError
 from confmesh_ns.export.loading import load_geometry
+from confmesh_ns.system.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 import open3d as o3d
 
 from confmesh_ns.capture import read_capture
-from confmesh_ns.errors import InputError
 from confmesh_ns.evaluation.comparison import Comparison
 from confmesh_ns.evaluation.surface import Surface
-from confmesh_ns.progress import with_progress
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import with_progress
 
 THRESHOLDS = {
     "Barn": 0.01, "Caterpillar": 0.005, "Church": 0.025, "Courthouse": 0.025, "Ignatius": 0.003, "Meetingroom": 0.01,
@@ -26,6 +26,7 @@ _registration = o3d.pipelines.registration
 
 
 def compare_with_scene(mesh: Surface, folder: Path, poses: Path, threshold: float | None) -> Comparison:
+    """Compares a mesh with the scan in a scene's `folder`. `poses` is the capture that the mesh was made from."""
     name = folder.resolve().name
     scan, crop, log, alignment = (folder / f"{name}{end}" for end in (".ply", ".json", "_COLMAP_SfM.log", "_trans.txt"))
     if missing := [path.name for path in (scan, crop, log, alignment) if not path.is_file()]:

@@ -5,21 +5,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.losses import Objective
 from confmesh_ns.meshing.extract import Mesher
 from confmesh_ns.meshing.paint import Painter
-from confmesh_ns.originals import Originals
-from confmesh_ns.photo import Photo
-from confmesh_ns.progress import with_progress
-from confmesh_ns.render import render
+from confmesh_ns.renderer import render
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.originals import Originals
+from confmesh_ns.scene.photo import Photo
+from confmesh_ns.system.progress import with_progress
 
 _DISAGREEMENT = 0.12
-"""A photo counts little where it is this far from the Gaussians' colour, as it is on a passer-by."""
+"""A photo counts little where it is this far from the Gaussians' colour, as it is on a passer-by. Less keeps more out,
+and also more of the detail that the Gaussians lack."""
 _FEATHER = 0.1
-"""A photo fades out over this share of its size at each border."""
+"""A photo fades out over this share of its size at each border. More hides seams better, and uses less of a sharp
+photo."""
 _BROAD = 24
-"""Colour that changes over more than this many training pixels is the Gaussians', which all the photos have shaped."""
+"""Colour that changes over more than this many training pixels is the Gaussians', which all the photos have shaped.
+Fewer evens out more of the photos' differences, and takes in more of the Gaussians' faults."""
 
 
 @torch.no_grad()
@@ -31,7 +34,10 @@ def surface_colours(
     normals: np.ndarray,
     shrink: float,
 ) -> np.ndarray:
-    """[n, 3], uint8, from the photos shrunk by this factor or, without them, from the Gaussians."""
+    """[n, 3] uint8 colours for [n, 3] points and their unit normals.
+
+    They come from the original photos, with their size divided by `shrink`, or from the Gaussians if there are none.
+    """
     device, count = mesher.gaussians.means.device, len(mesher.cameras)
     where, facing = (torch.as_tensor(values).to(device, torch.float32) for values in (points, normals))
     painter = Painter(mesher.field, where, facing, channels=3)

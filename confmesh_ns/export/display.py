@@ -11,15 +11,17 @@ import trimesh
 import viser
 from trimesh.exchange.gltf import export_glb
 
-from confmesh_ns.errors import InputError
 from confmesh_ns.export.formats import textured_glb, unlit
 from confmesh_ns.export.loading import load_geometry
 from confmesh_ns.export.shading import Shading, vertex_colours
 from confmesh_ns.meshing.mesh import Mesh, Texture, vertex_normals
-from confmesh_ns.progress import say
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import say
 
 
 class MeshDisplay:
+    """Shows one mesh at a time in a viser page, with a choice of colouring."""
+
     def __init__(
         self, server: viser.ViserServer, scale: float = 1, shadings: tuple[Shading, ...] = get_args(Shading)
     ) -> None:

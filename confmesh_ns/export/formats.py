@@ -11,11 +11,11 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from confmesh_ns.capture.frame import Frame, upward
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.normal_map import tangents
 from confmesh_ns.export.ply import write_ply
-from confmesh_ns.files import write_whole
 from confmesh_ns.meshing import Mesh
-from confmesh_ns.survey import Survey
+from confmesh_ns.system.files import write_whole
 
 if TYPE_CHECKING:
     import trimesh
@@ -25,14 +25,19 @@ _LEVEL = np.cos(np.radians(8))
 _DISTANT = 1000
 """In scene sizes. Further from the origin, float32 would round the detail away."""
 _QUALITY = 92
+"""Of a texture's JPEG. More makes larger files with fewer artefacts."""
+
+
+def in_input_frame(mesh: Mesh, trained: Frame) -> Mesh:
+    """A mesh, from the `trained` frame to that of the input's poses."""
+    return replace(mesh, vertices=trained.to_input(mesh.vertices), normals=mesh.normals @ trained.rotation)
 
 
 def write_mesh(mesh: Mesh, survey: Survey, path: Path) -> Mesh:
     """Takes a mesh in the trained frame, and returns it as written. `path`.json records the way back to the input."""
-    kind, frame = path.suffix.lower()[1:], survey.frame
+    kind, mesh = path.suffix.lower()[1:], in_input_frame(mesh, survey.frame)
     placement = _placement(kind, survey)
-    vertices = placement.from_input(frame.to_input(mesh.vertices))
-    mesh = replace(mesh, vertices=vertices, normals=mesh.normals @ frame.rotation @ placement.rotation.T)
+    mesh = replace(mesh, vertices=placement.from_input(mesh.vertices), normals=mesh.normals @ placement.rotation.T)
     to_input = np.vstack([np.column_stack([placement.rotation.T, placement.origin]), [0, 0, 0, 1]])
     record: dict[str, Any] = {"to_input": to_input.tolist()}
     if survey.gps_origin:
@@ -43,7 +48,7 @@ def write_mesh(mesh: Mesh, survey: Survey, path: Path) -> Mesh:
 
 
 def _placement(kind: str, survey: Survey) -> Frame:
-    """From the input's frame to the file's. GLB and STL hold only float32, and GLB has y up."""
+    """The transform from the input's frame to the file's. GLB and STL hold only float32, and GLB has y up."""
     frame, rotation = survey.frame, np.eye(3)
     distant = kind in ("glb", "stl") and abs(frame.origin).max() * frame.scale > _DISTANT
     if kind == "glb":
@@ -83,6 +88,7 @@ def _write_glb(mesh: Mesh, path: Path) -> None:
 
 
 def textured_glb(mesh: Mesh) -> bytes:
+    """The bytes of a GLB file. It is unlit unless the texture has a normal map."""
     from trimesh.exchange.gltf import export_glb
     from trimesh.visual.material import PBRMaterial
 

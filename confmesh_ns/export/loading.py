@@ -5,7 +5,7 @@ from typing import Any
 
 import trimesh
 
-from confmesh_ns.errors import InputError
+from confmesh_ns.system.errors import InputError
 
 
 def load_geometry(path: Path) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from confmesh_ns.export.texels import Texels
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import vertex_sums
-from confmesh_ns.progress import with_progress
+from confmesh_ns.system.progress import with_progress
 
 _BATCH = 500_000
 

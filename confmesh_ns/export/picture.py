@@ -7,14 +7,16 @@ import numpy as np
 import open3d as o3d
 from PIL import Image
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.export.shading import vertex_colours
 from confmesh_ns.meshing.mesh import Mesh
+from confmesh_ns.scene.camera import Camera
 
 _VIEWS, _SIZE = 3, (480, 360)
 
 
 class MeshRenderer:
+    """Draws a mesh from any camera in its frame."""
+
     def __init__(self, mesh: Mesh) -> None:
         self.mesh, self.origin, self.scene = mesh, mesh.vertices.mean(axis=0), o3d.t.geometry.RaycastingScene()
         self.scene.add_triangles((mesh.vertices - self.origin).astype(np.float32), mesh.faces.astype(np.uint32))

@@ -5,11 +5,12 @@ from pathlib import Path
 import meshio
 import numpy as np
 
-from confmesh_ns.files import whole_or_nothing
 from confmesh_ns.meshing.mesh import Mesh
+from confmesh_ns.system.files import whole_or_nothing
 
 
 def write_ply(mesh: Mesh, path: Path) -> None:
+    """Writes a mesh with its vertex colours, and without any texture."""
     # Far from the origin, as in map coordinates, float32 would round the detail away.
     distant = abs(mesh.vertices).max() > 10 * np.ptp(mesh.vertices, axis=0).max()
     vertices = mesh.vertices.astype(np.float64 if distant else np.float32)

@@ -1,4 +1,4 @@
-"""What there is to export."""
+"""What a mesh is exported from: one trained scene, or anything else that can give a surface and its colours."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,21 +9,21 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.camera import Camera
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.export.colours import surface_colours
 from confmesh_ns.export.tidy import tidied
-from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.losses import Objective
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.box import Box
 from confmesh_ns.meshing.extract import Mesher
 from confmesh_ns.meshing.mask import Mask
-from confmesh_ns.originals import Originals
 from confmesh_ns.refinement.refine import evened, refined
 from confmesh_ns.remeshing.draft import Draft
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.originals import Originals
 from confmesh_ns.settings import ExportSettings, MeshSettings
-from confmesh_ns.survey import Survey
 
 _ON_BOX = 1e-3
 """A vertex that is within this share of a box's size from one of its sides lies on it."""
@@ -37,7 +37,7 @@ class Palette(Protocol):
 
     @property
     def sharpest_cameras(self) -> Sequence[Camera]:
-        """At the full size of the photos, or at the training size if those are gone."""
+        """The training cameras at the full size of their photos, or at the training size if the photos are gone."""
 
     def colours(self, points: np.ndarray, normals: np.ndarray, shrink: float) -> np.ndarray:
         """[n, 3], uint8: how the photos, shrunk by this factor, show these points of the surface."""
@@ -46,11 +46,12 @@ class Palette(Protocol):
 class Source(Palette, Protocol):
     """One trained scene, or several blocks."""
 
-    def mesh(self, settings: ExportSettings) -> Mesh:
-        """Tidied and refined, but not yet decimated."""
+    def refined_mesh(self, settings: ExportSettings) -> Mesh:
+        """The surface in the trained frame, before decimation."""
 
 
 def crop_box(settings: ExportSettings) -> Box | None:
+    """The box that the options describe, in the trained frame, or None if they ask for no crop."""
     if settings.obb_center is None or settings.obb_scale is None:
         return None
     axes = Rotation.from_euler("xyz", settings.obb_rotation or (0, 0, 0)).as_matrix()
@@ -64,6 +65,8 @@ def footprints_at(points: np.ndarray, palette: Palette) -> np.ndarray:
 
 @dataclass
 class TrainedScene:
+    """A trained model with all that meshing and colouring it needs, in the trained frame."""
+
     gaussians: Gaussians
     survey: Survey
     masks: Sequence[Mask | None]
@@ -73,6 +76,7 @@ class TrainedScene:
     """Gives None if the photos are gone."""
 
     def as_asked(self, settings: ExportSettings) -> "TrainedScene":
+        """A copy whose meshing settings are the run's own, except where the export's options give others."""
         names = "rule", "min_views", "refine_megapixels"
         overrides = {name: value for name in names if (value := getattr(settings, name)) is not None}
         return replace(self, meshing=replace(self.meshing, **overrides))
@@ -89,7 +93,12 @@ class TrainedScene:
     def sharpest_cameras(self) -> Sequence[Camera]:
         return (self.originals or self.survey).cameras
 
-    def mesh(self, settings: ExportSettings) -> Mesh:
+    def refined_mesh(self, settings: ExportSettings) -> Mesh:
+        mesh, box = self._extracted(settings)
+        return self.refined(mesh, box).finished(mesh)
+
+    def _extracted(self, settings: ExportSettings) -> tuple[Mesh, Box | None]:
+        """The Gaussians' own surface, and the box that it was cropped to."""
         box = crop_box(settings)
         if settings.method == "tsdf":
             from confmesh_ns.meshing.tsdf import fuse
@@ -99,11 +108,10 @@ class TrainedScene:
             mesh = self.mesher.closed_mesh(box := box or Box.around(self.mesher.open_mesh().vertices))
         else:
             mesh = self.mesher.open_mesh(box)
-        mesh = tidied(mesh, settings)
-        return self.refined(mesh, box).finished(mesh)
+        return tidied(mesh, settings), box
 
     def refined(self, mesh: Mesh, box: Box | None, pinned: np.ndarray | None = None) -> Draft:
-        """It stays within the `box` and flat on its sides. `pinned` flags vertices that must stay where they are."""
+        """Refines `mesh`, keeping it in the `box` and flat on its sides. The [V] flags `pinned` hold vertices still."""
         draft = Draft.of(mesh, footprints_at(mesh.vertices, self), pinned)
         if not (megapixels := self.meshing.refine_megapixels):
             return draft

@@ -10,6 +10,8 @@ _MARGIN = f32(1.5)
 
 
 class Texels:
+    """The texels of an atlas that lie on a face."""
+
     def __init__(self, faces: np.ndarray, coordinates: np.ndarray, size: tuple[int, int]) -> None:
         """`coordinates` are the vertices' in 0..1, and `size` is the atlas's width and height."""
         self.faces, self.flat = faces.astype(np.int32), (coordinates * size).astype(np.float32)

@@ -7,20 +7,21 @@ import xatlas
 
 from confmesh_ns.export.source import Palette, footprints_at
 from confmesh_ns.export.texels import Texels
-from confmesh_ns.limits import PER_TEXEL, require_memory
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import Texture, face_pixels
-from confmesh_ns.progress import progress_bar
+from confmesh_ns.planning.limits import PER_TEXEL, require_memory
+from confmesh_ns.system.progress import progress_bar
 
 _PATCH_FACES = 1000
 """xatlas takes more than linear time over one mesh, so it gets many small ones."""
 _TEXELS_PER_PIXEL = 2.5
-"""Of the nearest photo. Half of an atlas is gaps."""
+"""For each pixel of the nearest photo. Half of an atlas is gaps. More is sharper, and makes a larger file."""
 _SIDES = 256, 8192
+"""The smallest and the largest default size."""
 
 
 def textured(mesh: Mesh, source: Palette, side: int | None) -> Mesh:
-    """The texture is about `side` pixels each way. By default it is as fine as the photos."""
+    """The mesh cut along seams and given a texture of about `side` pixels each way, or else as fine as the photos."""
     centres = mesh.vertices[mesh.faces].mean(axis=1)
     footprints = footprints_at(mesh.vertices, source)
     pixels = face_pixels(mesh.vertices, mesh.faces, footprints)
@@ -48,6 +49,7 @@ def _unwrap(
     """The mesh cut along its seams, its texture coordinates, and the atlas's size."""
     atlas, originals = xatlas.Atlas(), []
     for patch in patches:
+        # Unlike `renumber`, this takes no time over the vertices of the other patches.
         used, faces = np.unique(mesh.faces[patch], return_inverse=True)
         # In pixels of the nearest photo, so that the texture is finest where the photos are.
         points = (mesh.vertices[used] - mesh.vertices[used].mean(axis=0)) / np.median(footprints[used])

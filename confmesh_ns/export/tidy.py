@@ -4,16 +4,18 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from confmesh_ns.errors import InputError
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import face_areas
 from confmesh_ns.settings import ExportSettings
+from confmesh_ns.system.errors import InputError
 
 _LEAST_VOLUME = 0.01
-"""A closed mesh keeps the pieces that have this share of the largest one's volume."""
+"""A closed mesh keeps the pieces that have this share of the largest one's volume. More drops more debris, and also
+small true parts."""
 
 
 def tidied(mesh: Mesh, settings: ExportSettings) -> Mesh:
+    """The mesh without its doubtful faces and small loose pieces. Raises an InputError if nothing is left."""
     if not len(faces := tidy_faces(mesh, settings)):
         raise InputError(
             f"nothing to mesh: --min-confidence is too high. The median is {np.median(mesh.confidences):.2f}."
@@ -22,7 +24,10 @@ def tidied(mesh: Mesh, settings: ExportSettings) -> Mesh:
 
 
 def tidy_faces(mesh: Mesh, settings: ExportSettings, anchored: np.ndarray | None = None) -> np.ndarray:
-    """Those to keep. An island stays if any of its vertices is `anchored`."""
+    """The [k, 3] faces that are confident enough and in a large enough piece.
+
+    A small piece stays if any of its vertices is flagged in the [V] `anchored`.
+    """
     faces = mesh.faces[mesh.confidences[mesh.faces].mean(axis=1) >= settings.min_confidence]
     if not len(faces):
         return faces

@@ -6,19 +6,22 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import Vector
 from confmesh_ns.kernels.jit import HALF, ONE, ZERO, Array, f32, maths
 from confmesh_ns.kernels.view import NEAR_PLANE, View, to_camera, to_pixel, view_table
+from confmesh_ns.scene.camera import Camera
 
 BAND = f32(6)
-"""The unit of signed distances, in pixel footprints."""
+"""The unit of signed distances, in pixel footprints. A wider band averages more views, and merges thinner gaps."""
 UNSEEN, MASKED = f32(-1e9), f32(-1e8)
+"""The signed distances of a point that is outside a view, and of one in a masked pixel."""
 _STEEPEST = f32(30)
 """A step of more pixel footprints than this between neighbours is an edge, and not a slope."""
 
 
 class DepthTable:
+    """The depth maps of all the views in one flat tensor, which kernels can index."""
+
     def __init__(self, cameras: Sequence[Camera], depths: Iterable[Tensor], device: torch.device) -> None:
         starts = [0, *itertools.accumulate(camera.width * camera.height for camera in cameras)]
         self.views, self.starts = view_table(cameras, device), torch.tensor(starts, device=device)

@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.core.event import Listener, install_listener
 from numba.extending import intrinsic
 
-from confmesh_ns.progress import say
+from confmesh_ns.system.progress import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array: TypeAlias = Any

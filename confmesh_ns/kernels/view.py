@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from confmesh_ns.camera import NEAR, Camera
 from confmesh_ns.kernels.algebra import Matrix, Vector, add, apply
 from confmesh_ns.kernels.jit import Array, f32, maths
+from confmesh_ns.scene.camera import NEAR, Camera
 
 NEAR_PLANE = f32(NEAR)
 
 
 class View(NamedTuple):
+    """A camera's pose and lens in float32."""
+
     rotation: Matrix
     translation: Vector
     fx: float
@@ -25,6 +27,7 @@ class View(NamedTuple):
 
 
 def view_table(cameras: Sequence[Camera], device: torch.device) -> torch.Tensor:
+    """The cameras as rows that `read_view` reads."""
     rows = [[*c.rotation.flat, *c.translation, c.fx, c.fy, c.cx, c.cy, c.width, c.height] for c in cameras]
     return torch.from_numpy(np.array(rows, np.float32)).to(device, non_blocking=True)
 
@@ -38,6 +41,7 @@ def read_view(table: Array, i: int) -> View:
 
 @maths
 def to_camera(view: View, point: Vector) -> Vector:
+    """A point, from the world to the camera frame."""
     return add(apply(view.rotation, point), view.translation)
 
 

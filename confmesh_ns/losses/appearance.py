@@ -4,11 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from confmesh_ns.render import Rendering
+from confmesh_ns.renderer import Rendering
 
 _CODE_SIZE = 64
+"""The numbers that describe each photo to the network, as in the paper."""
 _SHRINK = 32
+"""The paper's network works on a thumbnail that is this many times smaller each way."""
 _COARSE_GRID = 12
+"""Nodes each way. More follow finer changes of light, and can hide more of the geometry's faults."""
 
 
 class Appearance(nn.Module):
@@ -50,7 +53,10 @@ class Appearance(nn.Module):
 
 
 def enlarge(grid: Tensor, height: int, width: int) -> Tensor:
-    """Bilinear, corner to corner. As two products its backward pass is many times faster than `interpolate`'s."""
+    """A [C, h, w] grid as [C, height, width], bilinearly and corner to corner.
+
+    As two matrix products, its backward pass is many times faster than `interpolate`'s.
+    """
 
     def weights(nodes: int, size: int) -> Tensor:
         positions = torch.linspace(0, nodes - 1, size, device=grid.device)

@@ -23,7 +23,7 @@ def guttered_index(column: int, row: int, width: int) -> int:
 
 
 def blur_in_place(planes: Tensor, width: int) -> None:
-    """The gutters are left holding rubbish."""
+    """Blurs planes from `guttered_planes`, of an image of this width. The gutters must not be read afterwards."""
     # A CPU takes one plane at a time, which then stays in its cache.
     parts = planes.view(1, -1) if planes.is_cuda else planes
     across = torch.zeros_like(parts[0])

@@ -5,23 +5,26 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
-from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.kernels.algebra import add_scaled, add_to_planes, dot, read_planes, scale
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ONE, ZERO, Array, f32
 from confmesh_ns.kernels.view import pixel_ray, read_view, view_table
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.photo import Photo
-from confmesh_ns.progress import with_progress
-from confmesh_ns.render import render
-from confmesh_ns.render.rendering import DEPTH, NORMAL
+from confmesh_ns.renderer import render
+from confmesh_ns.renderer.rendering import DEPTH, NORMAL
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.stereo.greys import Greys
 from confmesh_ns.stereo.neighbours import choose_neighbours
 from confmesh_ns.stereo.patch import PATCH_FLOATS, Site, cut_patch, fit, read_warp
+from confmesh_ns.system.progress import with_progress
 
 _PIXELS_PER_PATCH = 16
+"""Fewer give a steadier gradient, and take more time."""
 _NEIGHBOURS, _BEST_ANGLE, _NEIGHBOURS_PER_STEP = 6, 25, 3
+"""Each photo's neighbours, the degrees that they are best apart, and how many a step uses. A wider angle fixes depth
+more exactly, and matches less often."""
 
 
 def pair_photos(cameras: Sequence[Camera], gaussians: Gaussians) -> list[list[int]]:
@@ -33,12 +36,17 @@ def pair_photos(cameras: Sequence[Camera], gaussians: Gaussians) -> list[list[in
 
 
 class MultiView:
+    """The photos in grey, and each one's neighbours."""
+
     def __init__(self, photos: Sequence[Photo], neighbours: list[list[int]], device: torch.device) -> None:
         self.greys = Greys(photos, [photo.camera for photo in photos], device)
         self.neighbours = neighbours
 
     def loss(self, sheet: Worksheet, weights: Tensor, camera: Camera, index: int, weight: float) -> dict[str, Tensor]:
-        """Over one random pixel in each run of pixels, for a rendering from photo `index`'s `camera` at any size."""
+        """The weighted term for a rendering from photo `index`'s `camera` at any size, under these [pixels] `weights`.
+
+        One random pixel in each run of pixels gets a patch.
+        """
         neighbours, own, device = self.neighbours[index], self.greys.cameras[index], sheet.image.device
         others = [neighbours[k] for k in torch.randperm(len(neighbours))[:_NEIGHBOURS_PER_STEP]]
         count, share = sheet.pixels // _PIXELS_PER_PATCH, weight * _PIXELS_PER_PATCH / max(len(others), 1)

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from confmesh_ns.camera import Camera
-from confmesh_ns.gaussians import Gaussians
 from confmesh_ns.losses.appearance import Appearance
 from confmesh_ns.losses.multi_view import MultiView, pair_photos
 from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
-from confmesh_ns.losses.sky import Sky, cover_loss, open_sky_loss
+from confmesh_ns.losses.sky import Sky, cover_loss, learn_only_where_bare, open_sky_loss
 from confmesh_ns.losses.surface import surface_losses
 from confmesh_ns.losses.variance import thickness_loss, variance_losses
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.photo import Photo
-from confmesh_ns.render import Rendering
+from confmesh_ns.renderer import Rendering
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import LossSettings
 
 
@@ -32,12 +32,12 @@ class Objective(nn.Module):
         self.multi_view: MultiView | None = None
 
     def start(self, photos: Sequence[Photo], seeds: Gaussians) -> None:
-        """Before the first step of a new run."""
+        """Fits the sky. Call it before the first step of a new run."""
         if self.sky:
             self.sky.fit(photos, seeds)
 
     def prepare(self, photos: Sequence[Photo], gaussians: Gaussians) -> None:
-        """Before training starts or resumes."""
+        """Sets up the multi-view loss. Call it before training starts or resumes."""
         if self.settings.multi_view:
             self.neighbours = self.neighbours or pair_photos([photo.camera for photo in photos], gaussians)
             self.multi_view = MultiView(photos, self.neighbours, gaussians.means.device)
@@ -59,23 +59,30 @@ class Objective(nn.Module):
         return progress >= self.settings.geometry_from
 
     def background(self, camera: Camera, device: torch.device) -> Tensor:
+        """[3, H, W] in 0..1: the sky, or black."""
         return self.sky(camera) if self.sky else torch.zeros(3, camera.height, camera.width, device=device)
 
     def gain(self, rendering: Rendering, background: Tensor, index: int) -> Tensor:
+        """The [3, H, W] factor that takes a render to the exposure and vignette of photo `index`."""
         return self.appearance(rendering, background, index) if self.appearance else torch.ones_like(background)
 
     def forward(
         self, rendering: Rendering, camera: Camera, photo: Photo, index: int, progress: float
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss of a rendering from `camera`, which is photo `index`'s at any size, and its weighted terms."""
+        """The total loss and its weighted terms by name, all scalars.
+
+        `camera` is that of photo number `index`, at the rendering's size. `progress` is the share of the run that is
+        done. The terms may come in any order, and one in plain torch needs only to be added to them.
+        """
         s, device = self.settings, rendering.image.device
         background = self.background(camera, device)
+        learn_only_where_bare(background, rendering)
         gain = self.gain(rendering, background, index)
         sheet = Worksheet.start(rendering.image, gain, background, *photo.image(camera, device))
 
         use_confidence = s.confidence and progress >= s.confidence_from
         terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
-        if rendering.has_geometry:
+        if rendering.has_geometry and self.needs_geometry(progress):
             terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
             trusted = trusted_weights(sheet)
             terms |= thickness_loss(sheet, trusted, s.thickness)

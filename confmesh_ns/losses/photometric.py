@@ -26,7 +26,7 @@ from confmesh_ns.kernels.elementwise import Pixelwise
 from confmesh_ns.kernels.jit import ONE, TWO, ZERO, Array, f32, maths
 from confmesh_ns.losses.blur import blur_in_place, guttered_index, guttered_planes
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.render.rendering import COLOUR, CONFIDENCE, MAX_CONFIDENCE, MIN_CONFIDENCE, MIN_COVER, TRANSMITTANCE
+from confmesh_ns.renderer.rendering import COLOUR, CONFIDENCE, MAX_CONFIDENCE, MIN_CONFIDENCE, MIN_COVER, TRANSMITTANCE
 
 _C1, _C2, _THIRD = f32(0.01**2), f32(0.03**2), f32(1 / 3)
 
@@ -35,7 +35,7 @@ _RAW, _SQUARES, _PRODUCT, _CORRECTED, _PHOTO = range(0, 15, 3)
 
 
 def photometric_loss(sheet: Worksheet, ssim_weight: float, beta: float) -> dict[str, Tensor]:
-    """With confidence Ĉ the loss is Ĉ·error − β·ln Ĉ, which is least where Ĉ is β/error. A β of 0 leaves Ĉ out."""
+    """The term Ĉ·error − β·ln Ĉ, where Ĉ is the confidence. It is least where Ĉ is β/error. A β of 0 leaves Ĉ out."""
     inputs = sheet.width, sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights
     means, d_means = (guttered_planes(n, sheet.pixels, sheet.width, sheet.image.device) for n in (_PHOTO + 3, _PHOTO))
     losses, d_errors = torch.empty_like(sheet.weights), torch.empty_like(sheet.weights)
@@ -49,8 +49,9 @@ def photometric_loss(sheet: Worksheet, ssim_weight: float, beta: float) -> dict[
     return {"photometric": losses.sum()}
 
 
+@torch.no_grad()
 def trusted_weights(sheet: Worksheet) -> Tensor:
-    """The pixels' weights, less where the confidence is below the image's usual.
+    """The sheet's [pixels] weights, made smaller where the confidence is below the image's usual.
 
     That is where reflections are, and they would draw the surface inward, to where they seem to be.
     """

@@ -4,7 +4,6 @@ import math
 
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import (
     Vector,
     add,
@@ -22,7 +21,8 @@ from confmesh_ns.kernels.elementwise import Pixelwise
 from confmesh_ns.kernels.jit import ONE, TWO, ZERO, Array, f32, maths
 from confmesh_ns.kernels.view import pixel_ray, read_view, view_table
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.render.rendering import DEPTH, NORMAL
+from confmesh_ns.renderer.rendering import DEPTH, NORMAL
+from confmesh_ns.scene.camera import Camera
 from confmesh_ns.settings import LossSettings
 
 # The first of three planes for each value that a pixel works out for its neighbours to read.
@@ -31,6 +31,7 @@ _POINT_ACROSS, _POINT_DOWN, _NORMAL_ACROSS, _NORMAL_DOWN, _OWN_NORMAL = range(0,
 
 
 def surface_losses(sheet: Worksheet, camera: Camera, settings: LossSettings) -> dict[str, Tensor]:
+    """The weighted terms `depth_normal` and `smoothness`, for a sheet that was rendered from `camera`."""
     views, width = view_table([camera], sheet.image.device), sheet.width
     losses = sheet.image.new_empty(2, sheet.pixels)
     # A spare row above and below lets border pixels read their missing neighbours' as zero.
@@ -46,7 +47,7 @@ def surface_losses(sheet: Worksheet, camera: Camera, settings: LossSettings) -> 
 
 @maths
 def unit(vector: Vector) -> tuple[Vector, float]:
-    """Also the factor that it took."""
+    """The vector at unit length, and the factor that scaled it."""
     factor = ONE / math.sqrt(dot(vector, vector) + f32(1e-12))
     return scale(vector, factor), factor
 

@@ -7,14 +7,14 @@ from confmesh_ns.kernels.algebra import Vector, add_scaled, add_to_planes, dot, 
 from confmesh_ns.kernels.elementwise import Elementwise, Pixelwise
 from confmesh_ns.kernels.jit import ONE, TWO, Array, f32, maths
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.render import Rendering
-from confmesh_ns.render.rendering import (
+from confmesh_ns.renderer import Rendering
+from confmesh_ns.renderer.rendering import (
     COLOUR,
     COLOUR_SQUARE,
     DEPTH,
     EXTENT,
-    NEARNESS,
-    NEARNESS_SQUARE,
+    INVERSE_DEPTH,
+    INVERSE_DEPTH_SQUARE,
     NORMAL,
     TRANSMITTANCE,
 )
@@ -24,6 +24,7 @@ _TERMS = "colour_variance", "normal_variance", "distortion", "extent"
 
 
 def variance_losses(sheet: Worksheet, settings: LossSettings) -> dict[str, Tensor]:
+    """The weighted terms `colour_variance`, `normal_variance`, `distortion` and `extent`."""
     losses = sheet.image.new_empty(len(_TERMS), sheet.pixels)
     inputs = sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights
     factors = (f32(getattr(settings, term)) for term in _TERMS)
@@ -31,8 +32,12 @@ def variance_losses(sheet: Worksheet, settings: LossSettings) -> dict[str, Tenso
     return dict(zip(_TERMS, losses.sum(dim=1)))
 
 
+@torch.no_grad()
 def thickness_loss(sheet: Worksheet, weights: Tensor, weight: float) -> dict[str, Tensor]:
-    """The extent in plain lengths. In its own units it hardly touches the distance, where parallax says least."""
+    """The extent loss times depth², under these [pixels] weights.
+
+    The extent is in inverse depth, so it fades with distance, which is where parallax says least.
+    """
     shares = weight * weights * sheet.image[DEPTH] ** 2
     sheet.d_image[EXTENT] += shares
     return {"thickness": shares @ sheet.image[EXTENT]}
@@ -100,11 +105,15 @@ def _penalise(
     d_clear -= share * (ONE + dot(normal, normal))
 
     # Distortion: Σᵢ<ⱼ wᵢ wⱼ (mᵢ − mⱼ)².
-    share, nearness, nearness_square = weight * on_distortion, image[NEARNESS, i], image[NEARNESS_SQUARE, i]
-    losses[2, i] = share * ((ONE - clear) * nearness_square - nearness * nearness)
-    d_image[NEARNESS, i] -= TWO * share * nearness
-    d_image[NEARNESS_SQUARE, i] += share * (ONE - clear)
-    d_image[TRANSMITTANCE, i] += d_clear - share * nearness_square
+    share, inverse_depth, inverse_depth_square = (
+        weight * on_distortion,
+        image[INVERSE_DEPTH, i],
+        image[INVERSE_DEPTH_SQUARE, i],
+    )
+    losses[2, i] = share * ((ONE - clear) * inverse_depth_square - inverse_depth * inverse_depth)
+    d_image[INVERSE_DEPTH, i] -= TWO * share * inverse_depth
+    d_image[INVERSE_DEPTH_SQUARE, i] += share * (ONE - clear)
+    d_image[TRANSMITTANCE, i] += d_clear - share * inverse_depth_square
 
     losses[3, i] = weight * on_extent * image[EXTENT, i]
     d_image[EXTENT, i] += weight * on_extent

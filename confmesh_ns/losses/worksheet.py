@@ -1,6 +1,7 @@
 """What the loss kernels read, and where they add up their gradients.
 
 Each loss finds its gradient in the same pass as its value. Autograd would take ten times as long over the same maths.
+A loss in plain torch may use the sheet's images as it would any tensor, and autograd finds its gradient.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from torch import Tensor
 
 
 class Worksheet(NamedTuple):
-    """Images are [channels, pixels]."""
+    """The inputs of the fused losses and their gradients. Images are [channels, pixels]."""
 
     image: Tensor
     gain: Tensor
@@ -25,7 +26,8 @@ class Worksheet(NamedTuple):
 
     @staticmethod
     def start(image: Tensor, gain: Tensor, background: Tensor, photo: Tensor, valid: Tensor) -> "Worksheet":
-        inputs = [values.detach().flatten(1).contiguous() for values in (image, gain, background, photo)]
+        """Takes a rendering's [C, H, W] image, the [3, H, W] gain, sky and photo, and [H, W] validity of 0 or 1."""
+        inputs = [values.flatten(1).contiguous() for values in (image, gain, background, photo)]
         gradients = [torch.zeros_like(values) for values in inputs[:3]]
         return Worksheet._make([*inputs, valid.flatten() / valid.numel(), *gradients, valid.shape[1]])
 
@@ -34,7 +36,7 @@ class Worksheet(NamedTuple):
         return len(self.weights)
 
     def differentiable(self, loss: Tensor, image: Tensor, gain: Tensor, background: Tensor) -> Tensor:
-        """`loss`, tied to the tensors that the sheet was started from by the gradients that are now on it."""
+        """A copy of `loss` whose backward pass also sends the sheet's gradients to the tensors it was started from."""
         return _KnownGradients.apply(loss, (self.d_image, self.d_gain, self.d_background), image, gain, background)
 
 
@@ -48,4 +50,4 @@ class _KnownGradients(torch.autograd.Function):
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         # In place, and so only once: a second backward pass finds no gradients and fails.
         gradients, ctx.gradients = ctx.gradients, None
-        return None, None, *(gradient.mul_(d_loss) for gradient in gradients)
+        return d_loss, None, *(gradient.mul_(d_loss) for gradient in gradients)

@@ -1,6 +1,6 @@
 """From Gaussians to a mesh, with no grid: the scene is unbounded and detail follows the Gaussians."""
 
-from confmesh_ns.meshing.extract import extract_mesh
+from confmesh_ns.meshing.extract import Mesher
 from confmesh_ns.meshing.mesh import Mesh
 
-__all__ = ["Mesh", "extract_mesh"]
+__all__ = ["Mesh", "Mesher"]

@@ -7,14 +7,16 @@ import torch
 from torch import Tensor
 
 _CELLS = 100
-"""Along the longest side of a closed mesh's flat faces."""
+"""Cells along the longest side of a closed mesh's flat faces. More give a cleaner cut, and more faces."""
 
 
 @dataclass(frozen=True)
 class Box:
+    """A turned box in the trained frame."""
+
     centre: np.ndarray
     axes: np.ndarray
-    """As columns."""
+    """[3, 3], with the box's axes as columns."""
     sides: np.ndarray
 
     @staticmethod
@@ -23,12 +25,12 @@ class Box:
         return Box((low + high) / 2, np.eye(3), high - low + 0.02 * (high - low).max())
 
     def holds(self, points: Tensor, margin: float = 0) -> Tensor:
-        """`margin` is a share of the longest side."""
+        """[n] flags for the [n, 3] points that are in the box, once widened by `margin` times its longest side."""
         local = (points - points.new_tensor(self.centre)) @ points.new_tensor(self.axes)
         return (local.abs() < points.new_tensor(self.sides / 2 + margin * self.sides.max())).all(dim=1)
 
     def clamped(self, points: np.ndarray) -> np.ndarray:
-        """With those that lie outside moved to just inside."""
+        """The [n, 3] points, with those that lie outside moved to just inside."""
         reach = 0.49999 * self.sides
         return ((points - self.centre) @ self.axes).clip(-reach, reach) @ self.axes.T + self.centre
 

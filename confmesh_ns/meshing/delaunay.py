@@ -7,7 +7,7 @@ from torch import Tensor
 
 from confmesh_ns.kernels.algebra import cross, dot, read_vector, subtract
 from confmesh_ns.kernels.jit import Array, maths, serial_kernel
-from confmesh_ns.progress import progress_bar
+from confmesh_ns.system.progress import progress_bar
 
 _LARGEST_CAVITY = 4096
 _BATCH = 50_000
@@ -17,7 +17,10 @@ _USED, _SPARE, _LATEST = range(3)
 
 
 def triangulate(pivots: Tensor) -> Tensor:
-    """[T, 4] corners, right-handed. A point that cannot be placed, such as a second copy of one, is left out."""
+    """The [T, 4] corners of right-handed tetrahedra between [n, 3] pivots.
+
+    A point that cannot be placed, such as a second copy of one, is left out.
+    """
     points = pivots.numpy(force=True)
     # In rounds of doubling size that each sweep through space, so that both walks and cavities are short.
     order = KDTree(points, leafsize=8).indices
@@ -41,7 +44,7 @@ def triangulate(pivots: Tensor) -> Tensor:
 
 
 def _shaken(points: np.ndarray) -> np.ndarray:
-    """Moved by less than float32 resolves, to break ties. A point always moves the same way, so blocks agree."""
+    """The points moved by less than float32 resolves, to break ties. A point always moves alike, so blocks agree."""
     mixers = np.random.default_rng(0).integers(2**63, size=(3, 3), dtype=np.uint64)
     bits = np.ascontiguousarray(points, np.float32).view(np.uint32) @ mixers
     bits = (bits ^ bits >> np.uint64(29)) * (mixers[0] | np.uint64(1))

@@ -6,50 +6,50 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.density.footprints import pixel_footprints
-from confmesh_ns.errors import InputError
-from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.limits import meshing_bytes, require_memory
 from confmesh_ns.meshing.box import Box
 from confmesh_ns.meshing.delaunay import triangulate
 from confmesh_ns.meshing.field import DepthField
 from confmesh_ns.meshing.mask import Mask
-from confmesh_ns.meshing.mesh import Mesh, vertex_normals
+from confmesh_ns.meshing.mesh import Mesh, renumber, vertex_normals
 from confmesh_ns.meshing.paint import Painter
 from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
 from confmesh_ns.meshing.slits import without_slits
 from confmesh_ns.meshing.tetrahedra import bisect, march
-from confmesh_ns.progress import with_progress
-from confmesh_ns.render import render
+from confmesh_ns.planning.limits import meshing_bytes, require_memory
+from confmesh_ns.renderer import render
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.settings import MeshSettings
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import with_progress
 
 _BISECTIONS = 8
+"""Each halves a vertex's error along its edge, and takes one more look at every view."""
 _MARGIN = 0.1
 """Pivots this far outside a crop box, as a share of its size, still shape the faces inside."""
 
 
 class Contour(NamedTuple):
+    """The surface as marching tetrahedra give it, on the device."""
+
     vertices: Tensor
     faces: Tensor
     edges: Tensor
     """[V, 2]: the pivots that each vertex lies between."""
 
     def with_faces(self, chosen: Tensor) -> "Contour":
-        used = torch.zeros_like(self.edges[:, 0], dtype=torch.bool)
-        used[self.faces[chosen]] = True
-        return Contour(self.vertices[used], (used.cumsum(dim=0) - 1)[self.faces[chosen]], self.edges[used])
+        """Only the faces that the [F] flags choose, and their vertices."""
+        used, faces = map(self.faces.new_tensor, renumber(self.faces[chosen].numpy(force=True), len(self.vertices)))
+        return Contour(self.vertices[used], faces, self.edges[used])
 
     def within(self, box: Box) -> "Contour":
         return self.with_faces(box.holds(self.vertices)[self.faces].all(dim=1))
 
 
-def extract_mesh(gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings) -> Mesh:
-    """The surface that `cameras`, the training views, see."""
-    return Mesher(gaussians, cameras, settings).open_mesh()
-
-
 class Mesher:
+    """Meshes Gaussians as the training `cameras` see them. `masks`, if any, are one for each camera."""
+
     def __init__(
         self, gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings, masks: Sequence[Mask | None] = ()
     ) -> None:
@@ -65,7 +65,7 @@ class Mesher:
         """The median over the surface that the views see."""
 
     def open_mesh(self, box: Box | None = None) -> Mesh:
-        """Only what the views see."""
+        """The surface that enough views see, within the `box` if there is one."""
         pivots, empty = self.pivots()
         if box:
             near = box.holds(pivots, _MARGIN)
@@ -112,7 +112,7 @@ class Mesher:
 
     @torch.no_grad()
     def painted(self, vertices: Tensor, faces: Tensor) -> Mesh:
-        """With the Gaussians' colours, at the photos' average exposure, and their confidences."""
+        """A mesh with the Gaussians' colours, at the photos' average exposure, and their confidences."""
         corners, triangles = vertices.numpy(force=True), faces.numpy(force=True)
         normals = vertex_normals(corners, triangles)
         painter = Painter(self.field, vertices, vertices.new_tensor(normals), channels=4)

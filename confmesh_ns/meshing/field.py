@@ -5,21 +5,23 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import apply_transposed, length, read_vector, subtract
 from confmesh_ns.kernels.depths import MASKED, UNSEEN, DepthTable, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32
 from confmesh_ns.kernels.view import read_view, to_camera
+from confmesh_ns.scene.camera import Camera
 
 _OUTSIDE = 4
 """A point that no view sees is solid, unless it is masked in one view for every this many that it is hidden in."""
 _STEP, _PARALLAX = f32(0.1), f32(0.05)
-"""Views from one place agree on any depth, so they count as one. Another place is this far off in scene sizes, or
-else as a share of the distance to the point."""
+"""Views from one place agree on any depth, so they count as one. Another place is this far off in scene sizes, or else
+as a share of the distance to the point. Larger ones drop more unchecked depth, and more of a slow capture."""
 
 
 class DepthField(DepthTable):
+    """A signed distance over all of space, from the training views' depth maps."""
+
     def __init__(
         self, cameras: Sequence[Camera], depths: Iterable[Tensor], device: torch.device, *, vote: bool
     ) -> None:

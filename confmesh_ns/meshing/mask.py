@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.photo import Photo
 
 _IGNORED, _EMPTY = 1, 2
 
 
 @dataclass(frozen=True)
 class Mask:
+    """A photo's ignored and transparent pixels, at the training size."""
+
     packed: Tensor
     """A byte for each pixel, compressed."""
 

@@ -1,4 +1,4 @@
-"""The result."""
+"""A triangle mesh, and the arithmetic on its arrays."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,6 +7,8 @@ import numpy as np
 
 
 class Texture(NamedTuple):
+    """The images that cover a mesh, and where each vertex lies in them."""
+
     pixels: np.ndarray
     """[H, W, 3], uint8."""
     coordinates: np.ndarray
@@ -17,32 +19,39 @@ class Texture(NamedTuple):
 
 @dataclass(frozen=True)
 class Mesh:
+    """A triangle mesh in numpy arrays."""
+
     vertices: np.ndarray
+    """[V, 3]"""
     faces: np.ndarray
-    """Counter-clockwise as seen from free space."""
+    """[F, 3] indices of vertices, counter-clockwise as seen from free space."""
     normals: np.ndarray
+    """[V, 3], of unit length."""
     colours: np.ndarray
     """[V, 3], uint8."""
     confidences: np.ndarray
+    """[V], from 0.001 to 5. Well-explained surfaces have 1 or more."""
     texture: Texture | None = None
+    """Only for the formats that hold one."""
 
     def with_faces(self, faces: np.ndarray) -> "Mesh":
-        """Other faces between the same vertices, without the vertices that none of them uses."""
+        """A mesh of these [k, 3] faces between the same vertices, without the vertices that none of them uses."""
         used, faces = renumber(faces, len(self.vertices))
         return self.rebuilt(used, faces)
 
     def rebuilt(self, sources: np.ndarray, faces: np.ndarray) -> "Mesh":
-        """New vertices that copy the `sources`, and faces between the new ones."""
+        """A mesh whose vertices copy those at the indices `sources`, with these `faces` between the new vertices."""
         return Mesh(
             self.vertices[sources], faces, self.normals[sources], self.colours[sources], self.confidences[sources]
         )
 
     def moved_to(self, vertices: np.ndarray) -> "Mesh":
+        """The same faces between other [V, 3] positions, with normals to match."""
         return replace(self, vertices=vertices, normals=vertex_normals(vertices, self.faces))
 
 
 def renumber(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices that the faces use, and the faces with only those counted."""
+    """The indices of the vertices that the [F, 3] faces use, and the faces with only those vertices counted."""
     used = np.zeros(vertex_count, bool)
     used[faces] = True
     return np.flatnonzero(used), (used.cumsum() - 1)[faces]
@@ -67,6 +76,7 @@ def vertex_sums(values: np.ndarray, faces: np.ndarray, vertex_count: int) -> np.
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """[V, 3] unit normals, in which each face counts by its area."""
     sums = vertex_sums(face_areas(vertices, faces), faces, len(vertices))
     sums[~sums.any(axis=1), 2] = 1
     return (sums / np.linalg.norm(sums, axis=1, keepdims=True)).astype(np.float32)

@@ -11,18 +11,21 @@ from confmesh_ns.kernels.view import read_view, to_camera
 from confmesh_ns.meshing.field import DepthField
 
 _NEGLIGIBLE = f32(0.03)
-"""A view is passed over where its weight is less than this share of what a point already has."""
+"""A view is passed over where its weight is less than this share of what a point already has. More is faster, and
+averages fewer views."""
 
 
 class Painter:
+    """Weighted sums of what the views show at [n, 3] points of the surface."""
+
     def __init__(self, field: DepthField, points: Tensor, normals: Tensor, channels: int) -> None:
         self.field, self.points, self.normals = field, points.contiguous(), normals.contiguous()
         self.sums = points.new_zeros(len(points), channels + 1)
 
     def add(self, view: int, image: Tensor, weights: Tensor, photo: Tensor | None = None) -> None:
-        """A [channels, H, W] image at the field's size, and how much each of its [1, H, W] pixels counts.
+        """Adds one view's [channels, H, W] image, at the field's size, under [1, H, W] `weights`.
 
-        With an [h, w, 3] uint8 `photo` of any size, it is that which is painted, and the image is a factor on it.
+        With an [h, w, 3] uint8 `photo` of any size, that is painted instead, and the image is a factor on it.
         """
         field, weighted = self.field, torch.cat([image * weights, weights]).permute(1, 2, 0).contiguous()
         photo = weighted.new_ones(1, 1, 3, dtype=torch.uint8) if photo is None else photo.contiguous()
@@ -30,7 +33,7 @@ class Painter:
         _gather(len(self.points), self.points, self.normals, *depths, weighted, photo, self.sums)
 
     def means(self) -> Tensor:
-        """[n, channels]. It takes the sums' memory, so call it last."""
+        """The [n, channels] weighted means. It overwrites the sums, so call it last."""
         return self.sums[:, :-1].div_(self.sums[:, -1:].clamp_(min=1e-35))
 
 

@@ -5,20 +5,20 @@ import itertools
 import torch
 from torch import Tensor
 
-from confmesh_ns.gaussians import Gaussians, rotation_matrices
 from confmesh_ns.meshing.field import DepthField
+from confmesh_ns.scene.gaussians import Gaussians, rotation_matrices
 
 _CENTRE_AND_CORNERS = [(0, 0, 0), *itertools.product((-1, 1), repeat=3)]
 
 
 def box_pivots(gaussians: Gaussians) -> Tensor:
-    """The paper's: each Gaussian's centre, and the corners of the box in which its α reaches 1/255."""
+    """The paper's [n, 3] pivots: each Gaussian's centre, and the corners of the box in which its α reaches 1/255."""
     means, half_axes = _boxes(gaussians)
     return _centres_and_corners(means, half_axes)
 
 
 def surface_pivots(gaussians: Gaussians, field: DepthField) -> Tensor:
-    """A fraction as many: where the surface simply passes through a Gaussian, a point on each side will do."""
+    """[n, 3] pivots, far fewer than the paper's: one on each side of a Gaussian, and all nine only on thin parts."""
     means, half_axes = _boxes(gaussians)
     thinnest = half_axes[torch.arange(len(means)), half_axes.norm(dim=2).argmin(dim=1)]
     pairs = torch.stack([means + thinnest, means - thinnest], dim=1)

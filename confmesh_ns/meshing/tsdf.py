@@ -4,21 +4,24 @@ import numpy as np
 import open3d as o3d
 import torch
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.limits import require_memory
 from confmesh_ns.meshing.box import Box
 from confmesh_ns.meshing.extract import Mesher
-from confmesh_ns.meshing.mesh import Mesh
-from confmesh_ns.progress import with_progress
+from confmesh_ns.meshing.mesh import Mesh, renumber
+from confmesh_ns.planning.limits import require_memory
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import with_progress
 
 _BAND = 4
-"""In voxels."""
+"""The truncation, in voxels. More smooths out more noise, and merges thinner parts."""
 _BYTES_PER_SURFACE_VOXEL = 5000
 """open3d keeps blocks of 16³ voxels of 48 bytes, and about four sheets of them cross the box."""
 
 
 def fuse(mesher: Mesher, box: Box | None, resolution: int | None) -> Mesh:
-    """A grid is bounded, so without a box it takes the nearest four fifths of what the views see."""
+    """The surface of the views' fused depth, on a grid with `resolution` voxels along the box's longest side.
+
+    A grid is bounded, so without a box it takes the nearest four fifths of what the views see.
+    """
     views = [(camera, mesher.field.depth_map(k).cpu().clamp(min=0)) for k, camera in enumerate(mesher.cameras)]
     seen = torch.cat([camera.lift(depth)[::8, ::8][depth[::8, ::8] > 0] for camera, depth in views])
     footprints = torch.cat([depth[::8, ::8][depth[::8, ::8] > 0] / camera.fx for camera, depth in views])
@@ -41,7 +44,7 @@ def fuse(mesher: Mesher, box: Box | None, resolution: int | None) -> Mesh:
     vertices = mesher.field.depths.new_tensor(np.asarray(fused.vertices))
     faces = torch.tensor(np.asarray(fused.triangles), dtype=torch.int64, device=vertices.device)
     kept = box.holds(vertices) & (mesher.field(vertices)[1] >= mesher.settings.min_views)
-    used, faces = faces[kept[faces].all(dim=1)].unique(return_inverse=True)
+    used, faces = map(faces.new_tensor, renumber(faces[kept[faces].all(dim=1)].numpy(force=True), len(vertices)))
     if not len(faces):
         raise InputError("nothing to mesh: the grid holds no surface. Raise --resolution.")
     return mesher.painted(vertices[used], faces)

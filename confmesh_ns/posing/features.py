@@ -11,23 +11,27 @@ from PIL import ExifTags, Image
 from confmesh_ns.capture.images import decode, open_image, orientation, turned_size
 from confmesh_ns.capture.masks import load_mask
 from confmesh_ns.capture.pixels import read_each
-from confmesh_ns.files import make_folder, writing
 from confmesh_ns.posing.gps import Position, read_position
-from confmesh_ns.progress import progress_bar
+from confmesh_ns.system.files import make_folder, writing
+from confmesh_ns.system.progress import progress_bar
 
 _COPY_SIZE = 1600
+"""Keypoints are found at up to this many pixels a side. More gives finer poses, and takes longer."""
 _DOUBLED_BELOW = 900
 """SIFT doubles smaller photos first, which finds more keypoints at four times the cost."""
 _KEYPOINTS = 3000
+"""For each photo. More link weak views better, and matching time goes with their square."""
 _BATCH = 16
 
 
 @dataclass(frozen=True)
 class Copy:
+    """A small upright copy of a photo, and what its EXIF says."""
+
     name: str
     original: Path
     size: tuple[int, int]
-    """The original's, upright."""
+    """The original's width and height, when it is upright."""
     copy_size: tuple[int, int]
     lens: tuple[object, ...]
     """Photos that agree in this and in size share their intrinsics."""
@@ -37,6 +41,7 @@ class Copy:
 
 
 def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Path) -> list[Copy]:
+    """Writes a copy of each photo and its mask to `folder`. Photos that cannot be decoded are named and left out."""
     make_folder(folder / "masks")
 
     def copy(index: int) -> Copy:
@@ -65,6 +70,7 @@ def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Pa
 
 
 def find_keypoints(copies: Sequence[Copy], folder: Path, database: Path) -> None:
+    """Adds the lenses and SIFT keypoints of the copies in `folder` to a COLMAP database."""
     groups = defaultdict(list)
     for copy in copies:
         groups[copy.size, copy.lens].append(copy)

@@ -13,17 +13,23 @@ from confmesh_ns.capture import Capture, Frame
 from confmesh_ns.capture.colmap import model_capture
 from confmesh_ns.capture.frame import upward
 from confmesh_ns.capture.images import list_images
+from confmesh_ns.capture.input import Input, PosedInput
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.reading import require_enough
 from confmesh_ns.capture.saved import save_capture
-from confmesh_ns.errors import InputError
-from confmesh_ns.files import fingerprint, make_folder, writing
 from confmesh_ns.posing import video
 from confmesh_ns.posing.features import Copy, find_keypoints, make_copies
 from confmesh_ns.posing.gps import place_on_earth
 from confmesh_ns.posing.mapping import map_photos, report
 from confmesh_ns.posing.pairs import match_photos
-from confmesh_ns.progress import say
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import fingerprint, make_folder, writing
+from confmesh_ns.system.progress import say
+
+
+def pose(found: Input, cache: Path) -> PosedInput:
+    """Reads the input's own poses. If it has none, they are found by structure from motion and kept below `cache`."""
+    return PosedInput.read(found.path, None if found.has_poses else find_poses(found.path, cache))
 
 
 def find_poses(data: Path, cache: Path) -> Path:

@@ -7,21 +7,22 @@ import pycolmap
 from PIL import ExifTags, Image
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.capture.frame import Frame, upward
-from confmesh_ns.progress import say
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.system.progress import say
 
 Position = tuple[float, float, float]
 """Latitude and longitude in degrees, and altitude in metres, which is NaN if the photo has none."""
 
 _MIN_TAGS = 3
 _MIN_SPREAD = 3.0
-"""In metres. Across less, a receiver's drift can look like a walk."""
+"""The least spread of the tags, in metres, that gives a scale. Across less, a receiver's drift looks like a walk."""
 _MAX_NOISE = 0.25
-"""The tags' median error, as a share of their spread."""
+"""The largest median error of the tags, as a share of their spread. More places more captures, at a rougher scale."""
 
 
 def read_position(exif: Image.Exif) -> Position | None:
+    """A photo's GPS tag, or None if it has none that is usable."""
     tags, names = exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
     try:
         latitude, longitude = (

@@ -7,25 +7,27 @@ import numpy as np
 import pycolmap
 
 from confmesh_ns.capture.reading import MIN_PHOTOS
-from confmesh_ns.errors import InputError
-from confmesh_ns.files import make_folder
-from confmesh_ns.progress import progress_bar, say
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import make_folder
+from confmesh_ns.system.progress import progress_bar, say
 
 _MIN_MATCHES = 15
+"""Two photos overlap if they have this many verified matches, as in COLMAP."""
 _MIN_PARALLAX = 1.5
-"""Degrees between the rays to a typical point."""
+"""With fewer degrees between the rays to a typical point, the camera is taken to have only turned."""
 _ONE_WAY = 5
-"""Degrees from the mean direction."""
+"""Photos that are within about this many degrees of their mean direction cannot fix the focal length."""
 _PLAUSIBLE_VIEW = 10, 130
-"""Degrees across the longer side."""
+"""A field of view, in degrees across the longer side, that is outside this range gets a warning."""
 _PLAUSIBLE_ERROR = 1.5
+"""A mean reprojection error of more pixels gets a warning."""
 _TRACKS_PER_PHOTO = 400
-"""Enough to fix a pose. The rest of the points are triangulated afterwards."""
+"""The tracks that fix each pose. The rest are triangulated afterwards. More is steadier, and slower."""
 _PAN = "the photos show no depth, as when the camera turns on the spot. Walk around the subject while taking them."
 
 
 def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
-    """The largest group of photos that connect."""
+    """The poses of the largest group of photos that connect, from the matches in a COLMAP database."""
     with pycolmap.Database.open(database) as opened:
         overlapping = sum(count >= _MIN_MATCHES for count in opened.read_two_view_geometry_num_inliers()[1])
         known = {lens.camera_id for lens in opened.read_all_cameras() if lens.has_prior_focal_length}
@@ -49,7 +51,10 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
 
 
 def extended(model: pycolmap.Reconstruction, database: Path, folder: Path) -> pycolmap.Reconstruction:
-    """Global mapping may cut a walk at a weak link. With the lenses now known, the rest can be added one by one."""
+    """The model with as many of the other photos as can be added one by one.
+
+    Global mapping may cut a walk at a weak link, which can be crossed now that the lenses are known.
+    """
     with pycolmap.Database.open(database) as opened:
         if model.num_reg_images() == opened.num_images():
             return model
@@ -62,6 +67,7 @@ def extended(model: pycolmap.Reconstruction, database: Path, folder: Path) -> py
 
 
 def report(model: pycolmap.Reconstruction, photos: int) -> None:
+    """Says how many of the `photos` were posed and how well."""
     error = model.compute_mean_reprojection_error()
     say(f"Posed {model.num_reg_images()} of {photos} photos, with a mean reprojection error of {error:.2f} pixels.")
     if error > _PLAUSIBLE_ERROR:
@@ -86,7 +92,7 @@ def _look_one_way(model: pycolmap.Reconstruction) -> bool:
 
 
 def _mostly_flat(database: Path) -> bool:
-    """A homography explains most pairs. That is so for a plane as well, but a plane would have been mapped."""
+    """Whether a homography explains most pairs. That is so for a plane too, but a plane would have been mapped."""
     kinds = pycolmap.TwoViewGeometryConfiguration
     with pycolmap.Database.open(database) as opened:
         pairs = [pair for pair in opened.read_two_view_geometries()[1] if len(pair.inlier_matches) >= _MIN_MATCHES]

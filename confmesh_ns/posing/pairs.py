@@ -9,18 +9,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from confmesh_ns.files import write_whole
-from confmesh_ns.progress import progress_bar
+from confmesh_ns.system.files import write_whole
+from confmesh_ns.system.progress import progress_bar
 
 _NEXT = 2
 """Photos are matched with this many that follow them by name."""
 _ALIKE = 12
-"""And with this many that look most like them."""
+"""They are also matched with this many that look most like them. More close more loops, and take longer."""
 _WORDS, _VOCABULARY_SAMPLES = 32, 50_000
 _BATCH = 100
 
 
 def match_photos(names: Sequence[str], database: Path) -> None:
+    """Matches the chosen pairs of these photos' keypoints, in a COLMAP database."""
     pairs, listing = choose_pairs(_signatures(names, database)), database.with_name("pairs.txt")
     pairing, verification = pycolmap.ImportedPairingOptions(match_list_path=listing), pycolmap.TwoViewGeometryOptions()
     verification.ransac.random_seed = 0
@@ -32,6 +33,7 @@ def match_photos(names: Sequence[str], database: Path) -> None:
 
 
 def choose_pairs(signatures: Tensor) -> list[tuple[int, int]]:
+    """The pairs of indices to match, from the photos' [n, d] unit signatures."""
     count = len(signatures)
     alike = torch.cat([(rows @ signatures.T).topk(min(_ALIKE + 1, count)).indices for rows in signatures.split(1024)])
     pairs = {(min(a, b), max(a, b)) for a, row in enumerate(alike.tolist()) for b in row if a != b}

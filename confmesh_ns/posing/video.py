@@ -7,20 +7,21 @@ import av
 import cv2
 import numpy as np
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.files import make_folder, writing
-from confmesh_ns.progress import say, with_progress
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import make_folder, writing
+from confmesh_ns.system.progress import say, with_progress
 
 SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mts", ".3gp"}
 _SMALL = 480
 """Frames are judged with this many pixels along their longer side."""
 _SPACING = 0.05
-"""How far the picture moves from one chosen frame to the next, as a share of that side."""
+"""How far the picture moves from one chosen frame to the next, as a share of that side. Less gives more overlap, and
+more frames to work through."""
 _FEWEST, _MOST = 40, 1000
 
 
 def extract_frames(video: Path, folder: Path) -> list[Path]:
-    """Saves them upright, as 8-bit JPEGs."""
+    """Saves a video's chosen frames in `folder`, upright and as 8-bit JPEGs, and returns their paths."""
     motion, sharpness = _judge(video)
     chosen, paths = set(choose_frames(motion, sharpness)), []
     make_folder(folder)
@@ -34,7 +35,7 @@ def extract_frames(video: Path, folder: Path) -> list[Path]:
 
 
 def choose_frames(motion: np.ndarray, sharpness: np.ndarray) -> list[int]:
-    """The sharpest in each stretch of equal motion, so that a pause adds none and a quick turn adds many."""
+    """The numbers of the sharpest frame in each stretch of equal motion: a pause adds none, and a quick turn many."""
     travelled = np.cumsum(motion)
     count = np.clip(travelled[-1] / _SPACING, _FEWEST, _MOST)
     stretches = (travelled / max(travelled[-1], 1e-9) * (count - 1e-6)).astype(int)

@@ -6,29 +6,32 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from confmesh_ns.camera import Camera, usual_size
 from confmesh_ns.kernels.depths import DepthTable
 from confmesh_ns.meshing.mesh import face_pixels
-from confmesh_ns.originals import Originals
-from confmesh_ns.progress import progress_bar, say, with_progress
 from confmesh_ns.refinement.agreement import agreement_terms
 from confmesh_ns.refinement.step import MovingMesh
 from confmesh_ns.refinement.tiles import load_tiles
 from confmesh_ns.refinement.views import best_views
 from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.remeshing.even import without_long_edges, without_short_edges
+from confmesh_ns.scene.camera import Camera, usual_size
+from confmesh_ns.scene.originals import Originals
+from confmesh_ns.system.progress import progress_bar, say, with_progress
 
 _SHORTEST, _LONGEST = 3, 8
 """The edges that the first level starts with. Shorter ones follow finer relief, and also more of the photos' noise."""
 _DETAILED, _SMOOTH = 6, 16
-"""Each later level halves the edges that are longer than these, where there is detail and where there is none."""
+"""Each later level halves the edges that are longer than these, where there is detail and where there is none. Shorter
+ones find finer relief, and cost more faces."""
 _BENT, _FIRM = 0.03, 0.003
-"""There is detail where the surface bends this much between vertices, and the photos hold it this firmly."""
+"""There is detail where the surface bends this much between vertices, and the photos hold it this firmly. Lower values
+split more of the surface."""
 _SPECK = 1.5
 """Edges that have shrunk below this are removed between levels, and at the end."""
 _TOLERANCE = 0.2
-"""How far a change of triangles may move the surface."""
+"""How far a change of triangles may move the surface. More gives better triangles, and blunter creases."""
 _COARSE_STEPS, _FINAL_STEPS = 8, 6
+"""In each level. More travel further, and take more time."""
 
 
 def refined(draft: Draft, trust: np.ndarray, originals: Originals, depths: DepthTable, megapixels: float) -> Draft:

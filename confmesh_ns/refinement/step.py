@@ -17,10 +17,12 @@ _SMOOTHING = 0.02
 _CREASE = 0.03
 """Past this slope between a vertex and its ring, bending costs only in proportion, so that creases stay."""
 _TETHER = 0.001
-"""The pull back to where the Gaussians had a vertex. It holds the parts on which the photos say nothing."""
+"""The pull back to where the Gaussians had a vertex. It holds the parts on which the photos say nothing. More dents
+shiny parts less, and finds less relief."""
 _REACH, _FURTHEST = 0.4, 2
 """In one step a vertex moves at most this share of its ring's radius, and this many footprints."""
 _SOLVER_STEPS = 15
+"""More spread each move further over the mesh, and take more time."""
 
 
 class Rings(NamedTuple):

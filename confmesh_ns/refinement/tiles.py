@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import Vector
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ONE, ZERO, Array, f32, i32, maths, u64
 from confmesh_ns.kernels.quads import blend_quad
 from confmesh_ns.kernels.view import View, read_view, to_camera, to_pixel, view_table
-from confmesh_ns.originals import Originals
-from confmesh_ns.photo import Photo
 from confmesh_ns.remeshing.fans import read_triangle
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.originals import Originals
+from confmesh_ns.scene.photo import Photo
 
 _SHIFT = 4
 _SIDE = 1 << _SHIFT
@@ -27,12 +27,15 @@ _MARGIN = f32(3)
 _GREY, UNIT = 128, 40
 """The byte that stands for no contrast, and the step from it that stands for one local standard deviation."""
 _DETAIL, _WINDOW = 1.5, 2.5
-"""In pixels: the blur that is taken away from a photo, and the one over which the rest is brought to one contrast."""
+"""In pixels: the blur that is taken away from a photo, and the one over which the rest is brought to one contrast.
+Larger ones reach a surface that is further off, and place it less finely."""
 _NOISE = 3
 """Contrast of fewer grey levels is not raised. More keeps plain paint smoother, and finds less in faint texture."""
 
 
 class Tiles(NamedTuple):
+    """The parts of the photos that refinement reads, as tables for kernels."""
+
     views: Array
     starts: Array
     """[photos + 1]: where each photo's tiles begin in `places`, row by row."""
@@ -43,7 +46,7 @@ class Tiles(NamedTuple):
 
 
 def load_tiles(originals: Originals, cameras: list[Camera], vertices: Tensor, faces: Tensor, chosen: Tensor) -> Tiles:
-    """At the size of `cameras`, for the faces and their `chosen` views."""
+    """Reads the tiles that the faces need from their [F, VIEWS] `chosen` photos, at the size of `cameras`."""
     device = vertices.device
     grids = [(-(-camera.height // _SIDE), -(-camera.width // _SIDE)) for camera in cameras]
     bounds = np.cumsum([0, *(rows * columns for rows, columns in grids)])
@@ -61,7 +64,7 @@ def load_tiles(originals: Originals, cameras: list[Camera], vertices: Tensor, fa
 
 
 def _local_contrast(photo: Photo) -> np.ndarray:
-    """[H, W], uint8. Exposure, vignette and broad reflections differ between photos, and drop out of it."""
+    """The photo's [H, W] uint8 local contrast, in which exposure, vignette and broad reflections drop out."""
     grey = cv2.cvtColor(photo.pixels.numpy(), cv2.COLOR_RGB2GRAY).astype(np.float32)
     grey -= cv2.GaussianBlur(grey, (0, 0), _DETAIL)
     spread = cv2.sqrt(cv2.GaussianBlur(grey * grey, (0, 0), _WINDOW) + _NOISE**2)

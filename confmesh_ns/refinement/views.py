@@ -15,9 +15,10 @@ VIEWS = 10
 _ALIKE = f32(0.993)
 """Of two views whose directions have a larger cosine, about 7°, only the better is kept. They would fix no depth."""
 _GRAZING = f32(0.2)
-"""The least cosine between a face's normal and a view of it."""
+"""The least cosine between a face's normal and a view of it. Less gives steep parts more views, and blurrier ones."""
 _HIDDEN = f32(1.5)
-"""A face is hidden in a view whose depth lies this many bands in front of it."""
+"""A face is hidden in a view whose depth lies this many bands in front of it. More keeps views of rough parts, and some
+that are blocked."""
 
 
 def best_views(vertices: Tensor, faces: Tensor, normals: Tensor, depths: DepthTable, focals: Tensor) -> Tensor:

@@ -26,6 +26,8 @@ class Care(IntEnum):
 
 
 class Collapser:
+    """A draft whose edges are being collapsed, with each vertex's quadric error."""
+
     def __init__(self, draft: Draft) -> None:
         self.draft = draft._replace(vertices=draft.vertices.copy(), faces=draft.faces.copy())
         self.fans = Fans.of(draft.faces, len(draft.vertices))

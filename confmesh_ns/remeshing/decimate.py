@@ -1,9 +1,9 @@
 """Fewer faces, with the least change in what the photos show."""
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.progress import progress_bar
 from confmesh_ns.remeshing.collapse import Care, Collapser
 from confmesh_ns.remeshing.draft import Draft
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import progress_bar
 
 _SHARE = 0.3
 """Each round tries this share of the edges. Less is closer to the best order, and takes more rounds."""
@@ -12,7 +12,7 @@ _STALLED = 0.02
 
 
 def decimated(draft: Draft, target: int, *, closed: bool = False) -> Draft:
-    """At most `target` faces, unless pinned vertices hold more. A `closed` mesh stays closed."""
+    """The draft with at most `target` faces, unless pinned vertices hold more. A `closed` mesh stays closed."""
     if len(draft.faces) <= target:
         return draft
     collapser, levels = Collapser(draft), [Care.SHAPES, Care.TOPOLOGY, *[Care.NOTHING] * (not closed)]

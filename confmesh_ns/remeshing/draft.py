@@ -8,6 +8,8 @@ from confmesh_ns.meshing.mesh import Mesh
 
 
 class Draft(NamedTuple):
+    """A mesh's shape, with what remeshing needs to know of each vertex."""
+
     vertices: np.ndarray
     """[V, 3], float32."""
     faces: np.ndarray
@@ -27,10 +29,10 @@ class Draft(NamedTuple):
         return Draft(vertices, faces, footprints.astype(np.float32), pinned, np.arange(count))
 
     def finished(self, first: Mesh) -> Mesh:
-        """With the colours and confidences of the `first` mesh, which the draft was made of."""
+        """The draft as a mesh, with the colours and confidences of the `first` mesh, which it was made from."""
         return first.rebuilt(self.origins, self.faces).moved_to(self.vertices)
 
     def rebuilt(self, sources: np.ndarray, faces: np.ndarray) -> "Draft":
-        """New vertices that copy the `sources`, and faces between the new ones."""
+        """A draft whose vertices copy those at the indices `sources`, with these `faces` between the new vertices."""
         vertices, faces = self.vertices.take(sources, axis=0), faces.astype(np.int32, copy=False)
         return Draft(vertices, faces, self.footprints[sources], self.pinned[sources], self.origins[sources])

@@ -8,7 +8,8 @@ from confmesh_ns.remeshing.flip import flip_edges
 from confmesh_ns.remeshing.split import split_long_edges
 
 _SETTLED = 0.97
-"""Rounds of collapses end with one that leaves this share of the faces."""
+"""Rounds of collapses end with one that leaves this share of the faces. More removes a few more slivers, in more
+rounds."""
 
 
 def without_short_edges(draft: Draft, length: float, tolerance: float) -> Draft:

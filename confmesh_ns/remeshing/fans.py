@@ -12,6 +12,8 @@ from confmesh_ns.kernels.jit import Array, f32, maths, serial_kernel
 
 
 class Fans(NamedTuple):
+    """The faces and neighbours around each vertex."""
+
     starts: Array
     """[V + 1]: where each vertex's entries begin in the next two arrays."""
     corners: Array

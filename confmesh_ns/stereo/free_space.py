@@ -18,6 +18,8 @@ _MARGIN = f32(0.5)
 
 
 class FreeSpace(DepthTable):
+    """Stereo's depth maps, as evidence of where nothing is."""
+
     def __init__(self, maps: Sequence[DepthMap]) -> None:
         depths = (_nearest_around(depth_map.depths()) for depth_map in maps)
         super().__init__([depth_map.grid for depth_map in maps], depths, maps[0].planes.device)
@@ -30,7 +32,7 @@ class FreeSpace(DepthTable):
 
 
 def _nearest_around(depths: Tensor) -> Tensor:
-    """So that outlines and thin parts keep their place. What is unknown is masked."""
+    """Each node's least depth among its neighbours, so that thin parts keep their place, or −1 where unknown."""
     nearest = -F.max_pool2d(-depths.where(depths > 0, torch.inf)[None], 3, 1, 1)[0]
     return nearest.where(depths > 0, -1)
 

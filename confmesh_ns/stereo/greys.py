@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.photo import Photo
 
 
 class Greys:

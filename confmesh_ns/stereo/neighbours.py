@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
+from confmesh_ns.scene.camera import Camera
 
 _PROBES = 100
+"""About this many points stand for what a photo sees. More choose better, and take longer."""
 _CANDIDATES = 200
 """Only this many of the nearest cameras are weighed, so that the work does not grow with the square of the set."""
 

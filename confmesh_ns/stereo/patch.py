@@ -8,6 +8,7 @@ from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, i32, maths
 from confmesh_ns.kernels.quads import blend_quad
 
 SIDE = 8
+"""Samples each way. A larger patch matches more surely, and blurs depth edges."""
 SAMPLES = SIDE * SIDE
 PATCH_FLOATS = 2 * SAMPLES
 """A patch's row holds its samples' weights, which sum to 1, then those times the standardised grey values."""
@@ -17,9 +18,12 @@ _MIDDLE = f32((SIDE - 1) / 2)
 _EDGE_CONTRAST = f32(20)
 """Samples that differ from the centre by more grey levels than this probably show another surface, and count less."""
 _MIN_VARIANCE = f32(0.5)
+"""A patch whose grey levels vary less has no texture. More ignores more noise, and more faint texture."""
 
 
 class Warp(NamedTuple):
+    """How rays of one photo land in another. `Greys.warps` defines it."""
+
     matrix: Matrix
     shift: Vector
     width: float
@@ -102,12 +106,14 @@ def fit(quads: Array, warp: Warp, site: Site, plane: Vector, patches: Array, row
     mean = square = product = ZERO
     plain = with_grey = with_patch = curvature = coupling = none
     for s in range(SAMPLES):
-        x, y, nearness = _land(centre, right, down, s)
+        x, y, inverse_z = _land(centre, right, down, s)
         grey, across, below = _sample(quads, warp, x, y)
         grey -= f32(128)
         weight, patch = patches[row, s], patches[row, SAMPLES + s]
         mean, square, product = mean + weight * grey, square + weight * grey * grey, product + patch * grey
-        change = (across * (warp.shift[0] - x * warp.shift[2]) + below * (warp.shift[1] - y * warp.shift[2])) * nearness
+        change = (
+            across * (warp.shift[0] - x * warp.shift[2]) + below * (warp.shift[1] - y * warp.shift[2])
+        ) * inverse_z
         dx, dy = _offset(s)
         j = change, change * dx, change * dy
         plain, with_grey = add_scaled(plain, j, weight), add_scaled(with_grey, j, weight * grey)
@@ -166,8 +172,8 @@ def _visible(warp: Warp, centre: Vector, right: Vector, down: Vector) -> bool:
 def _land(centre: Vector, right: Vector, down: Vector, sample: int) -> Vector:
     dx, dy = _offset(sample)
     point = add_scaled(add_scaled(centre, right, dx), down, dy)
-    nearness = ONE / point[2]
-    return point[0] * nearness, point[1] * nearness, nearness
+    inverse_z = ONE / point[2]
+    return point[0] * inverse_z, point[1] * inverse_z, inverse_z
 
 
 @maths

@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.algebra import Vector, add_scaled, apply, cross, dot, length, read_vector, scale, write_row
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths
 from confmesh_ns.kernels.view import NEAR_PLANE
+from confmesh_ns.scene.camera import Camera
 from confmesh_ns.stereo.greys import Greys
 from confmesh_ns.stereo.patch import NO_MATCH, PATCH_FLOATS, Site, correlate, cut_patch, fit, read_warp
 

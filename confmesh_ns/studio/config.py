@@ -4,10 +4,10 @@ Every nerfstudio command loads this module, so what a config builds is imported 
 these classes by module, so their names are fixed.
 """
 
-import sys
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import yaml
 from nerfstudio.configs.base_config import MachineConfig, ViewerConfig
@@ -19,17 +19,30 @@ from nerfstudio.models.splatfacto import SplatfactoModelConfig
 from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from tyro.conf import Suppress
 
-from confmesh_ns.errors import exit_on_input_error
-from confmesh_ns.files import write_whole
+from confmesh_ns.planning.schedule import MEANS_DECAY
 from confmesh_ns.settings import DensitySettings, LossSettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.flags import hide_inherited
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import write_whole
 
-LOOPBACK = "127.0.0.1"
+if TYPE_CHECKING:
+    from confmesh_ns.capture.input import PosedInput
+    from confmesh_ns.losses.custom import CustomLoss
+
+LOOPBACK, EVERY_INTERFACE = "127.0.0.1", "0.0.0.0"
+
+
+class _SavesOnlyFields:
+    """Keeps attributes that are not dataclass fields out of config.yml. They last only as long as the object."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        names = {field.name for field in fields(self)}
+        return {name: value for name, value in vars(self).items() if name in names}
 
 
 @hide_inherited()
 @dataclass
-class ConfmeshDataParserConfig(DataParserConfig):
+class ConfmeshDataParserConfig(_SavesOnlyFields, DataParserConfig):
     """How the photos are read."""
 
     max_image_size: int | None = None
@@ -41,6 +54,8 @@ class ConfmeshDataParserConfig(DataParserConfig):
     """The file of poses that we found, if the photos came with none."""
     hold_out_every: int = 0
     """Keep every nth photo out of training, for ns-eval. With 0 all are trained on, and ns-eval scores every 8th."""
+    posed = cast("PosedInput | None", None)
+    """The input, if it has already been read."""
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.dataparser import ConfmeshDataParser
@@ -65,7 +80,7 @@ class ConfmeshDataManagerConfig(FullImageDatamanagerConfig):
 
 @hide_inherited(but=("color_corrected_metrics",))
 @dataclass
-class ConfmeshModelConfig(SplatfactoModelConfig):
+class ConfmeshModelConfig(_SavesOnlyFields, SplatfactoModelConfig):
     """The method. Times are shares of the run."""
 
     seeds: SeedSettings = field(default_factory=SeedSettings)
@@ -82,6 +97,8 @@ class ConfmeshModelConfig(SplatfactoModelConfig):
     """In training, each Gaussian is cut off where its α falls to this."""
     steps: Suppress[int] = 1
     """The run's length, copied from the trainer."""
+    custom_losses = cast("Mapping[str, CustomLoss]", {})
+    """Those that were passed to `reconstruct`."""
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.model import ConfmeshModel
@@ -113,9 +130,16 @@ class ConfmeshMachineConfig(MachineConfig):
     device_type: Literal["auto", "cpu", "cuda"] = "auto"  # type: ignore[assignment]
     """With auto, an NVIDIA GPU if there is one."""
 
+    def __post_init__(self) -> None:
+        if self.num_devices != 1:
+            raise InputError(
+                "--machine.num-devices must be 1: each device would train a different model. "
+                "To use several, run `confmesh reconstruct --blocks N`."
+            )
+
 
 @dataclass
-class ConfmeshTrainerConfig(TrainerConfig):
+class ConfmeshTrainerConfig(_SavesOnlyFields, TrainerConfig):
     """Photos to an unbounded mesh."""
 
     pipeline: ConfmeshPipelineConfig = field(default_factory=ConfmeshPipelineConfig)
@@ -126,40 +150,58 @@ class ConfmeshTrainerConfig(TrainerConfig):
     """That default, on a CPU, in steps per photo of 640×480. Larger photos get fewer, and a small capture more."""
     detail: float = 1
     """Multiplies the pixels that photos are trained at by default. They get at least 640 a side, or 1,600 on a GPU."""
-    means_lr_decay: float = 0.02
+    means_lr_decay: float = MEANS_DECAY
     """The share of the means' learning rate that is left at the end."""
     mixed_precision: Suppress[bool] = False
     use_grad_scaler: Suppress[bool] = False
     prompt: Suppress[str | None] = None
     load_scheduler: Suppress[bool] = False
 
+    planned = False
+    """Whether the input has been found, and the size, steps and budget chosen."""
+    named_runs: ClassVar[list[Path]] = []
+    """The folders of the config files on a nerfstudio command's line. A patch sets this and the next."""
+    every_interface_asked: ClassVar[bool] = False
+
     def print_to_terminal(self) -> None:
         """Hundreds of lines, all of them in config.yml, would bury the messages that matter."""
 
     def save_config(self) -> None:
-        """ns-train's first call, so bad input stops it before anything is written, and what is saved is complete."""
-        from confmesh_ns.studio.plan import plan_run
-
-        with exit_on_input_error():
-            plan_run(self)
+        """Writes config.yml, once the run is planned. ns-train calls this sooner, when its input may yet be refused."""
+        if self.planned:
             write_whole(self.get_base_dir() / "config.yml", yaml.dump(self).encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Pass the config.yml that ns-train printed.")
+        try:
+            config = yaml.load(path.read_bytes(), Loader=yaml.Loader)
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
+        if not isinstance(config, cls):
+            raise InputError(f"{path} is not the config of a confmesh run.")
+        return config
+
+    def setup(self, **kwargs: Any) -> Any:
+        from confmesh_ns.studio.plan import prepare_ns_train
+        from confmesh_ns.studio.trainer import ConfmeshTrainer
+
+        if not self.planned:
+            prepare_ns_train(self)
+        self.save_config()
+        return ConfmeshTrainer(self, **kwargs)
 
     def get_base_dir(self) -> Path:
         """nerfstudio's commands look for a run where it was trained. If it has moved, it is where their config is."""
         trained_in = super().get_base_dir()
         if trained_in.exists():
             return trained_in
-        named = (Path(word.rpartition("--load-config=")[2]) for word in sys.argv if word.endswith("config.yml"))
-        return next((path.parent for path in named if (path.parent / self.relative_model_dir).is_dir()), trained_in)
-
-    def setup(self, **kwargs: Any) -> Any:
-        from confmesh_ns.studio.trainer import ConfmeshTrainer
-
-        return ConfmeshTrainer(self, **kwargs)
+        return next((folder for folder in self.named_runs if (folder / self.relative_model_dir).is_dir()), trained_in)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # ns-viewer replaces the run's viewer settings with its own, which listen on every interface unasked.
         replaced = name == "viewer" and isinstance(vars(self).get(name), ViewerConfig)
-        if replaced and value.websocket_host == "0.0.0.0" and not any(word.endswith("0.0.0.0") for word in sys.argv):
+        if replaced and value.websocket_host == EVERY_INTERFACE and not self.every_interface_asked:
             value.websocket_host = LOOPBACK
         super().__setattr__(name, value)

@@ -1,16 +1,19 @@
 """Serves undistorted photos, with cameras that match them from the start."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.data.datamanagers.full_images_datamanager import FullImageDatamanager
 from nerfstudio.data.datasets.base_dataset import InputDataset
 
-from confmesh_ns.errors import exit_on_input_error
-from confmesh_ns.photo import Photo
-from confmesh_ns.progress import say
-from confmesh_ns.studio.config import ConfmeshDataManagerConfig
+from confmesh_ns.scene.photo import Photo
+from confmesh_ns.system.progress import say
+
+if TYPE_CHECKING:
+    from confmesh_ns.studio.config import ConfmeshDataManagerConfig
 
 
 class PhotoDataset(InputDataset):
@@ -27,8 +30,7 @@ class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
     cached_train: list[dict[str, Any]]
 
     def __init__(self, config: ConfmeshDataManagerConfig, **kwargs: Any) -> None:
-        with exit_on_input_error():
-            super().__init__(config, **kwargs)
+        super().__init__(config, **kwargs)
         self.train_cameras = self.train_dataset.cameras
         self._order: list[int] = self.train_unseen_cameras
 

@@ -1,29 +1,30 @@
 """Hands a capture to nerfstudio, in the trained frame and at the training size."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from nerfstudio.data.dataparsers.base_dataparser import DataParser, DataparserOutputs
 
-from confmesh_ns.camera import Camera
-from confmesh_ns.capture import Shot, read_framed
+from confmesh_ns.capture import Shot
+from confmesh_ns.capture.input import PosedInput
 from confmesh_ns.capture.pixels import at_full_size, load_photo, read_each
 from confmesh_ns.capture.reading import require_enough
-from confmesh_ns.errors import InputError
-from confmesh_ns.originals import Originals
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.originals import Originals
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.studio.cameras import to_nerfstudio
-from confmesh_ns.studio.config import ConfmeshDataParserConfig
+from confmesh_ns.system.errors import InputError
+
+if TYPE_CHECKING:
+    from confmesh_ns.studio.config import ConfmeshDataParserConfig
 
 _MIN_IMAGE_SIZE = 16
-
-# A command reads its capture once, though it both plans and builds from it.
-_read = lru_cache(maxsize=1)(read_framed)
 
 
 class ConfmeshDataParser(DataParser):
@@ -31,14 +32,15 @@ class ConfmeshDataParser(DataParser):
 
     def __init__(self, config: ConfmeshDataParserConfig) -> None:
         super().__init__(config)
-        self.capture, self.frame = _read(config.data, config.poses)
+        posed = config.posed or PosedInput.read(config.data, config.poses)
+        self.capture, self.frame = posed.capture, posed.frame
         self._loaded: dict[int, Photo | None] = {}
 
     def shots(self, split: str) -> list[Shot]:
         return [self._for_training(index) for index in self._indices(split)]
 
     def photos(self, split: str) -> list[tuple[Path, Photo]]:
-        """Those that can be decoded. Only loading shows which, so nerfstudio cannot be left to do it later."""
+        """The split's photos that can be decoded. Only loading shows which, so it is done here."""
         indices = self._indices(split)
         if new := [index for index in indices if index not in self._loaded]:
             self._loaded |= zip(new, read_each(load_photo, [self._for_training(k) for k in new], "Loading photos"))

@@ -4,15 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.losses.variance import variance_images
-from confmesh_ns.render import Rendering
+from confmesh_ns.renderer import Rendering
+from confmesh_ns.scene.camera import Camera
 
 _FAR = 1000.0
 """The depth of a view with nothing in it, which the viewer then draws behind all else."""
 
 
 def display_images(rendering: Rendering, camera: Camera, background: Tensor) -> dict[str, Tensor]:
+    """The float32 images by name, for a rendering from `camera` over a [3, H, W] background."""
     depth, colour = rendering.depth, rendering.over(background)
     background = background.expand_as(colour).contiguous()
     # A new view has no photo, so the colour's variance is taken about the render itself.

@@ -8,11 +8,12 @@ from nerfstudio.model_components.lib_bilagrid import color_correct
 from pytorch_msssim import ssim
 from torch import Tensor
 
-from confmesh_ns.photo import Photo
-from confmesh_ns.progress import say
+from confmesh_ns.scene.photo import Photo
+from confmesh_ns.system.progress import say
 
 
 def image_metrics(rgb: Tensor, photo: Photo, *, colour_corrected: bool) -> dict[str, float]:
+    """PSNR, SSIM and LPIPS of an [H, W, 3] render in 0..1, over the photo's valid pixels."""
     target = photo.pixels / 255
     valid = torch.ones_like(target[..., :1], dtype=torch.bool) if photo.valid is None else photo.valid
     rgb = rgb.where(valid, target)

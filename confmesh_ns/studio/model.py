@@ -1,10 +1,10 @@
 """The method as a nerfstudio model: seed, render, losses, density control."""
 
-import sys
+from __future__ import annotations
+
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
@@ -12,35 +12,28 @@ from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.models.splatfacto import SH2RGB, SplatfactoModel
 from torch import Tensor, nn
 
-from confmesh_ns.camera import Camera
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.density.imported import imported_seeds
 from confmesh_ns.density.seeds import first_gaussians, round_seeds
 from confmesh_ns.density.strategy import ConfidenceStrategy
-from confmesh_ns.devices import choose_device
-from confmesh_ns.errors import exit_on_input_error
-from confmesh_ns.gaussians import TRAINED, Gaussians
 from confmesh_ns.losses import Objective
+from confmesh_ns.losses.custom import TrainingStep, custom_terms
 from confmesh_ns.meshing.mask import Mask
-from confmesh_ns.originals import Originals
-from confmesh_ns.photo import Photo
-from confmesh_ns.render import render
+from confmesh_ns.patches.viewer_interrupts import uninterrupted
+from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.renderer import render
+from confmesh_ns.scene.gaussians import TRAINED, Gaussians
+from confmesh_ns.scene.originals import Originals
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.studio.cameras import from_nerfstudio
-from confmesh_ns.studio.config import ConfmeshModelConfig
+from confmesh_ns.studio.checkpoints import Extras, gaussian_count
 from confmesh_ns.studio.images import display_images
 from confmesh_ns.studio.metrics import image_metrics
 from confmesh_ns.studio.panel import MeshPanel
-from confmesh_ns.survey import Survey
+from confmesh_ns.system.errors import InputError
 
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """The viewer abandons a render by raising from a trace function, at any line, even while a lock is held."""
-    tracer = sys.gettrace()
-    sys.settrace(None)
-    try:
-        yield
-    finally:
-        sys.settrace(tracer)
+if TYPE_CHECKING:
+    from confmesh_ns.studio.config import ConfmeshModelConfig
 
 
 class ConfmeshModel(SplatfactoModel):
@@ -48,8 +41,7 @@ class ConfmeshModel(SplatfactoModel):
 
     def populate_modules(self) -> None:
         """Starts without Gaussians: they come from `seed` or from a checkpoint."""
-        with exit_on_input_error():
-            choose_device(torch.device(self.kwargs["device"]).type)
+        choose_device(torch.device(self.kwargs["device"]).type)
         metadata = self.kwargs["metadata"]
         photos: list[Photo] = metadata["photos"]()
         self.find_originals: Callable[[], Originals] = metadata["originals"]
@@ -101,7 +93,7 @@ class ConfmeshModel(SplatfactoModel):
         if self.progress < self.config.half_size_until:
             view = view.shrunk(2)
         sh_degree = int(min(self.progress / max(self.config.sh_degree_every, 1e-9), 3))
-        geometry = self.objective.needs_geometry(self.progress)
+        geometry = self.objective.needs_geometry(self.progress) or bool(self.config.custom_losses)
         rendering = render(
             self.gaussians, view, geometry=geometry, sh_degree=sh_degree, least_alpha=self.config.least_alpha
         )
@@ -114,8 +106,14 @@ class ConfmeshModel(SplatfactoModel):
     ) -> dict[str, Tensor]:
         if not self.training:
             return {"l1": (outputs["rgb"] - self.get_gt_img(batch["image"])).abs().mean()}
-        loss, terms = self.objective(**outputs, photo=batch["photo"], index=batch["image_idx"], progress=self.progress)
-        metrics_dict |= terms
+        rendering, camera, photo, index = outputs["rendering"], outputs["camera"], batch["photo"], batch["image_idx"]
+        loss, terms = self.objective(rendering, camera, photo, index, self.progress)
+        if losses := self.config.custom_losses:
+            colours, valid = photo.image(camera, self.device)
+            step = TrainingStep(self.gaussians, rendering, camera, colours, valid, index, self.progress)
+            custom = custom_terms(losses, step)
+            loss, terms = loss + sum(custom.values()), terms | custom
+        metrics_dict |= {name: value.detach() for name, value in terms.items()}
         return {"loss": loss}
 
     def step_post_backward(self, step: int) -> None:
@@ -126,11 +124,10 @@ class ConfmeshModel(SplatfactoModel):
 
     # Looking at the model, which changes nothing in it.
 
-    @_uninterrupted()
+    @uninterrupted()
     @torch.no_grad()
     def get_outputs_for_camera(self, camera: Cameras, obb_box: Any = None) -> dict[str, Tensor]:
-        with exit_on_input_error():
-            view: Camera = from_nerfstudio(camera)
+        view = from_nerfstudio(camera)
         gaussians, background = self.gaussians, self.objective.background(view, self.device)
         if self.hidden_in_viewer and threading.current_thread() is not threading.main_thread():
             gaussians, background = gaussians.select(torch.arange(0)), torch.full_like(background, 0.15)
@@ -175,27 +172,22 @@ class ConfmeshModel(SplatfactoModel):
     # Checkpoints.
 
     def get_extra_state(self) -> dict[str, Any]:
-        return {
-            "survey": self.survey.to_state(),
-            "strategy": self.strategy_state,
-            "filter_sizes": self.gaussians.filter_sizes,
-            "masks": [mask and mask.packed for mask in self.masks],
-        }
+        return Extras(self.survey, self.strategy_state, self.gaussians.filter_sizes, self.masks).to_state()
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        with exit_on_input_error():
-            self.survey.require_same_poses(Survey.from_state(state["survey"]))
-        self.strategy_state = {name: values.to(self.device) for name, values in state["strategy"].items()}
+        saved = Extras.from_state(state)
+        self.survey.require_same_poses(saved.survey)
+        self.strategy_state = {name: values.to(self.device) for name, values in saved.strategy.items()}
 
     def load_state_dict(self, state: dict[str, Any], **kwargs: Any) -> Any:  # type: ignore[override]
         # The optimisers already hold these parameters, so they are resized and not replaced.
-        for name, values in self.gauss_params.items():
-            values.data = values.new_empty(len(state[f"gauss_params.{name}"]), *values.shape[1:])
+        for values in self.gauss_params.values():
+            values.data = values.new_empty(gaussian_count(state), *values.shape[1:])
         try:
             return nn.Module.load_state_dict(self, state, strict=True)
         except RuntimeError as error:  # nerfstudio would swallow it, and go on with half a model.
             cause = " ".join(str(error).split())[:300]
-            raise SystemExit(f"confmesh: the checkpoint was trained with other settings. {cause}") from error
+            raise InputError(f"the checkpoint was trained with other settings. {cause}") from error
 
     def update_to_step(self, step: int) -> None:
         self.step = step

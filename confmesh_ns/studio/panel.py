@@ -14,11 +14,12 @@ from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO
 from nerfstudio.viewer.viewer_elements import ViewerControl
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.errors import InputError
-from confmesh_ns.progress import silently
 from confmesh_ns.settings import ExportSettings
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.progress import silently
 
 _SHOWN_FACES = 500_000
+"""More show more detail, and take longer to reach the browser."""
 
 
 class MeshPanel(ViewerControl):
@@ -77,7 +78,7 @@ class MeshPanel(ViewerControl):
             threading.Thread(target=run, daemon=True).start()
 
     def _scene(self) -> Any:
-        """A copy, so training waits only while that is taken."""
+        """A copy of the model as it now is. Training waits only while it is copied."""
         from confmesh_ns.export.source import TrainedScene
 
         model: Any = self.viewer.get_model()
@@ -87,10 +88,11 @@ class MeshPanel(ViewerControl):
         return TrainedScene(gaussians, model.survey, model.masks, objective, model.config.mesh, model.find_originals)
 
     def _show(self) -> str:
-        from confmesh_ns.export.run import finished_mesh
+        from confmesh_ns.export.run import within_face_limit
 
         settings = replace(self._settings(), target_num_faces=_SHOWN_FACES, refine_megapixels=0)
-        mesh = finished_mesh(self._scene().as_asked(settings), settings.for_file(Path(settings.file_name)))
+        scene, settings = self._scene().as_asked(settings), settings.for_file(Path(settings.file_name))
+        mesh = within_face_limit(scene.refined_mesh(settings), scene, settings)
         self._display.show(mesh)
         self._draw_gaussians(False)
         return f"Showing {len(mesh.faces):,} faces."
@@ -101,7 +103,7 @@ class MeshPanel(ViewerControl):
         self._status.content = ""
 
     def _draw_gaussians(self, wanted: bool) -> None:
-        """Their picture lies at the same depth as the mesh, and would cover half of it."""
+        """The Gaussians' picture lies at the same depth as the mesh, and would cover half of it."""
         model: Any = self.viewer.get_model()
         model.hidden_in_viewer = not wanted
         self.viewer._trigger_rerender()

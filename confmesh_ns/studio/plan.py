@@ -1,74 +1,73 @@
-"""Checks a run's input, and fills in the settings that follow the device and the capture."""
+"""Checks a run's settings, and fills in those that follow the device and the capture."""
+
+from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from confmesh_ns.camera import usual_size
-from confmesh_ns.capture import has_poses
-from confmesh_ns.devices import choose_device
-from confmesh_ns.errors import InputError
-from confmesh_ns.limits import MAX_GAUSSIANS, require_at_most, require_memory, training_bytes
-from confmesh_ns.progress import say
-from confmesh_ns.sizing import gaussian_budget, image_size, step_count
+from confmesh_ns.capture.input import PosedInput, find_input
+from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.planning.limits import MAX_GAUSSIANS, require_at_most, require_memory, training_bytes
+from confmesh_ns.planning.sizing import gaussian_budget, image_size, step_count
+from confmesh_ns.posing import pose
+from confmesh_ns.scene.camera import usual_size
 from confmesh_ns.studio.checkpoints import checkpoint_to_resume
-from confmesh_ns.studio.config import ConfmeshTrainerConfig
 from confmesh_ns.studio.dataparser import ConfmeshDataParser
-from confmesh_ns.studio.runs import read_config
+from confmesh_ns.system.errors import InputError, refuse_any
+from confmesh_ns.system.progress import say
+
+if TYPE_CHECKING:
+    from confmesh_ns.studio.config import ConfmeshTrainerConfig
 
 
-def locate_data(config: ConfmeshTrainerConfig) -> ConfmeshDataParser:
-    """Names the run, makes its paths absolute, and finds the poses if the photos have none."""
-    data = config.pipeline.datamanager
-    if data.data is None:
+def prepare_ns_train(config: ConfmeshTrainerConfig) -> None:
+    """The stages before training, for a config that came from ns-train's flags: find the input, pose and plan."""
+    _check(config)
+    data, saved = config.pipeline.datamanager.data, config.pipeline.datamanager.dataparser.poses
+    if data is None:
         raise InputError("no photos: pass their folder, or a video, with --data.")
+    found = find_input(data)
+    config.output_dir, config.experiment_name = config.output_dir.resolve(), config.experiment_name or found.name
+    cache = config.output_dir / config.experiment_name / "poses"
+    plan_run(config, PosedInput.read(found.path, saved) if saved else pose(found, cache))
+
+
+def _check(config: ConfmeshTrainerConfig) -> None:
+    """Whatever can be refused before the poses are found, which may take long."""
+    model, steps = config.pipeline.model, config.max_num_iterations
+    budget, alpha, angle = model.density.budget, model.least_alpha, model.seeds.widest_angle
+    megapixels, flag = model.mesh.refine_megapixels, "--pipeline.model."
+    refuse_any(
+        {
+            f"--max-num-iterations must be at least 1, not {steps}": steps is not None and steps < 1,
+            f"the budget must be at least 1, not {budget}": budget is not None and budget < 1,
+            f"--detail must be from 0 to 100, not {config.detail}": not 0 <= config.detail <= 100,
+            f"{flag}least-alpha must be from 1/255 to 0.1, not {alpha}": not 1 / 255 - 1e-4 <= alpha <= 0.1,
+            f"{flag}seeds.widest-angle must be at least 20, not {angle}": not angle >= 20,
+            f"{flag}mesh.refine-megapixels must be from 0 to 10,000, not {megapixels}": not 0 <= megapixels <= 10_000,
+        }
+    )
     choose_device(config.machine.device_type)
-    # Later commands may start in another folder. The name comes first, as a link may lead to a folder of another.
-    data.data = data.data.absolute()
-    posed = has_poses(data.data)
-    if not posed and data.data.is_file():
-        config.experiment_name = config.experiment_name or data.data.stem
-    config.set_experiment_name()
-    config.data = data.data = data.dataparser.data = data.data.resolve()
-    config.output_dir = config.output_dir.resolve()
-    if not posed and data.dataparser.poses is None:
-        from confmesh_ns.posing import find_poses
-
-        data.dataparser.poses = find_poses(data.data, config.output_dir / str(config.experiment_name) / "poses")
-    return ConfmeshDataParser(data.dataparser)
+    checkpoint_to_resume(config)
 
 
-def plan_run(config: ConfmeshTrainerConfig) -> None:
+def plan_run(config: ConfmeshTrainerConfig, posed: PosedInput) -> None:
+    """Points `config` at the input, and sets its device, image size, steps and budget where it leaves them open."""
     data, model = config.pipeline.datamanager, config.pipeline.model
-    if config.machine.num_devices != 1:
-        raise InputError(
-            "--machine.num-devices must be 1: each device would train a different model. "
-            "To use several, run `confmesh reconstruct --blocks N`."
-        )
-    for name, value in (("--max-num-iterations", config.max_num_iterations), ("the budget", model.density.budget)):
-        if value is not None and value < 1:
-            raise InputError(f"{name} must be at least 1, not {value}.")
+    config.data = data.data = data.dataparser.data = posed.path
+    data.dataparser.poses, data.dataparser.posed = posed.poses, posed
     require_at_most(model.density.budget or 0, MAX_GAUSSIANS, "the budget of Gaussians")
-    if not 1 / 255 - 1e-4 <= model.least_alpha <= 0.1:
-        raise InputError(f"--pipeline.model.least-alpha must be from 1/255 to 0.1, not {model.least_alpha}.")
-    if not model.seeds.widest_angle >= 20:
-        raise InputError(f"--pipeline.model.seeds.widest-angle must be at least 20, not {model.seeds.widest_angle}.")
-    if not 0 <= config.detail <= 100:
-        raise InputError(f"--detail must be from 0 to 100, not {config.detail}.")
-    if not 0 <= model.mesh.refine_megapixels <= 10_000:
-        raise InputError(
-            f"--pipeline.model.mesh.refine-megapixels must be from 0 to 10,000, not {model.mesh.refine_megapixels}."
-        )
     if resuming := checkpoint_to_resume(config):
         _keep_earlier_plan(config, resuming.parent.parent / "config.yml")
-    parser = locate_data(config)
-    if not resuming and any(config.get_checkpoint_dir().glob("*.ckpt")):
+    elif any(config.get_checkpoint_dir().glob("*.ckpt")):
         raise InputError(f"{config.get_base_dir()} holds a trained run. Resume it with --load-dir, or use a new name.")
 
     device = choose_device(config.machine.device_type)
     config.machine.device_type = "cuda" if device.type == "cuda" else "cpu"
-    posed = [shot.camera for shot in parser.capture.shots]
+    originals = [shot.camera for shot in posed.capture.shots]
     if data.dataparser.max_image_size is None:
-        data.dataparser.max_image_size = image_size(device, posed, config.detail)
-    cameras = [shot.camera for shot in parser.shots("train")]
+        data.dataparser.max_image_size = image_size(device, originals, config.detail)
+    cameras = [shot.camera for shot in ConfmeshDataParser(data.dataparser).shots("train")]
     model.steps = config.max_num_iterations = config.max_num_iterations or step_count(device, cameras, config.passes)
     usual = gaussian_budget(device, cameras, model.density.rule)
     if model.seeds.splat and not model.density.budget:
@@ -83,15 +82,16 @@ def plan_run(config: ConfmeshTrainerConfig) -> None:
         device,
     )
     say(
-        f"{len(cameras)} photos of {usual_size(posed)}, trained at {usual_size(cameras)} for {model.steps:,} steps "
+        f"{len(cameras)} photos of {usual_size(originals)}, trained at {usual_size(cameras)} for {model.steps:,} steps "
         f"with up to {budget:,} Gaussians, on {config.machine.device_type}."
     )
+    config.planned = True
 
 
 def _keep_earlier_plan(config: ConfmeshTrainerConfig, earlier_config: Path) -> None:
     """A resumed run goes on with the size, length and budget that it began with, whatever the defaults now are."""
     if earlier_config.is_file():
-        earlier, parser = read_config(earlier_config), config.pipeline.datamanager.dataparser
+        earlier, parser = config.read(earlier_config), config.pipeline.datamanager.dataparser
         density = config.pipeline.model.density
         parser.max_image_size = parser.max_image_size or earlier.pipeline.datamanager.dataparser.max_image_size
         config.max_num_iterations = config.max_num_iterations or earlier.max_num_iterations

@@ -1,21 +1,27 @@
 """nerfstudio's training loop, with a schedule that follows the run's length and checkpoints that can be trusted."""
 
+from __future__ import annotations
+
 import copy
 import signal
-from typing import Any
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import torch
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer
 
-from confmesh_ns.errors import exit_on_input_error
-from confmesh_ns.kernels.memory import keep_freed_memory, stop_scanning_imports
-from confmesh_ns.progress import say
-from confmesh_ns.studio.checkpoints import checkpoint_to_resume, read_checkpoint, write_checkpoint
-from confmesh_ns.studio.config import ConfmeshTrainerConfig
+from confmesh_ns.planning.schedule import learning_rate
+from confmesh_ns.studio.checkpoints import Checkpoint, checkpoint_to_resume, read_checkpoint, write_checkpoint
 from confmesh_ns.studio.guard import GuardedOptimizers
+from confmesh_ns.system.errors import TrainingStopped
+from confmesh_ns.system.memory import keep_freed_memory, stop_scanning_imports
+from confmesh_ns.system.progress import say
 
-_PAPER_STEPS = 30_000
+if TYPE_CHECKING:
+    from confmesh_ns.studio.config import ConfmeshTrainerConfig
 
 
 class ConfmeshTrainer(Trainer):
@@ -30,11 +36,11 @@ class ConfmeshTrainer(Trainer):
         stop_scanning_imports()
         self.steps: int = config.pipeline.model.steps
         self._finished_step = -1
-        self._interrupted = False
+        self._interrupted = self._loop_has_ended = False
 
     def setup(self, test_mode: Any = "val") -> None:
-        with exit_on_input_error():
-            super().setup(test_mode)
+        torch.manual_seed(self.config.machine.seed)  # Finding the poses may have drawn random numbers.
+        super().setup(test_mode)
         model = self.pipeline.model
         model.objective.prepare(self.pipeline.datamanager.train_photos, model.gaussians)
 
@@ -50,14 +56,13 @@ class ConfmeshTrainer(Trainer):
         # nerfstudio counts its iterations from the step that it resumes at.
         self.config = copy.copy(self.config)
         self.config.max_num_iterations = self.steps - self._start_step
-        self._usual_handler = signal.signal(signal.SIGINT, self._stop_after_this_step)
-        with exit_on_input_error():
+        with self._ctrl_c_finishes_the_step():
             super().train()
 
     def train_iteration(self, step: int) -> Any:
-        factors = {"means": self.config.means_lr_decay ** (step / self.steps), "confidences": _PAPER_STEPS / self.steps}
         for name, optimizer in self.optimizers.optimizers.items():
-            optimizer.param_groups[0]["lr"] = self.config.optimizers[name]["optimizer"].lr * factors.get(name, 1)
+            base = self.config.optimizers[name]["optimizer"].lr
+            optimizer.param_groups[0]["lr"] = learning_rate(name, base, step, self.steps, self.config.means_lr_decay)
         # Seeded by the step, so that a resumed run makes the same random choices as an unbroken one.
         for generator in (torch.default_generator, *torch.cuda.default_generators):
             generator.manual_seed(self.config.machine.seed * 1_000_003 + step)
@@ -68,31 +73,44 @@ class ConfmeshTrainer(Trainer):
         """`step` is ignored: a loop that was stopped passes one that it has not run."""
         if self._finished_step < 0:
             return
-        state = {
-            "step": self._finished_step,
-            "pipeline": self.pipeline.state_dict(),
-            "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()},
-        }
-        write_checkpoint(self.checkpoint_dir, state, keep_older=not self.config.save_only_latest_checkpoint)
+        optimizers = {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()}
+        saved = Checkpoint(self._finished_step, self.pipeline.state_dict(), optimizers)
+        write_checkpoint(self.checkpoint_dir, saved, keep_older=not self.config.save_only_latest_checkpoint)
 
     def _load_checkpoint(self) -> None:
         if (path := checkpoint_to_resume(self.config)) is not None:
-            state = read_checkpoint(path)
-            self.pipeline.load_pipeline(state["pipeline"], state["step"])
-            self.optimizers.load_optimizers(state["optimizers"])
-            self._finished_step, self._start_step = state["step"], state["step"] + 1
+            saved = read_checkpoint(path)
+            self.pipeline.load_pipeline(saved.pipeline, saved.step)
+            self.optimizers.load_optimizers(saved.optimizers)
+            self._finished_step, self._start_step = saved.step, saved.step + 1
             say(f"Resuming from {path}")
 
-    def _stop_after_this_step(self, *_: object) -> None:
-        self.stop_training = self._interrupted = True
-        signal.signal(signal.SIGINT, self._usual_handler)
+    @contextmanager
+    def _ctrl_c_finishes_the_step(self) -> Iterator[None]:
+        """A second Ctrl-C interrupts at once, as does one after the last step. Only the main thread gets signals."""
+        usual = signal.getsignal(signal.SIGINT)
+
+        def stop(number: int, frame: Any) -> None:
+            signal.signal(signal.SIGINT, usual)
+            self.stop_training = self._interrupted = True
+            if self._loop_has_ended:
+                signal.raise_signal(number)
+
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        signal.signal(signal.SIGINT, stop)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
 
     def _after_train(self) -> None:
-        signal.signal(signal.SIGINT, self._usual_handler)
+        self._loop_has_ended = True
         if self._interrupted:
             self.save_checkpoint(self.step)
             say("Stopped. To go on, repeat the command" + self.gives_hints * f" with --load-dir {self.checkpoint_dir}")
-            raise SystemExit(130)
+            raise TrainingStopped
         super()._after_train()
         if skipped := int(self.optimizers.skipped):
             say(f"Skipped {skipped:,} of the steps, whose gradients were not finite.")

@@ -1,70 +1,67 @@
-"""Training from inside our own commands: as ns-train does it, but going on from wherever it last stopped."""
+"""Training from Python and our own commands: as ns-train does it, but going on from wherever it last stopped."""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from nerfstudio.engine.callbacks import TrainingCallback, TrainingCallbackLocation
 from nerfstudio.utils.rich_utils import CONSOLE
 
-from confmesh_ns import method_configs  # type: ignore[attr-defined]
-from confmesh_ns.errors import InputError
-from confmesh_ns.files import fingerprint, make_folder
-from confmesh_ns.progress import progress_bar, say
-from confmesh_ns.settings import TrainingSettings
+from confmesh_ns.method_configs import PRESETS
 from confmesh_ns.studio.checkpoints import checkpoint_path, checkpoints_in
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
-from confmesh_ns.studio.plan import locate_data
+from confmesh_ns.studio.job import Job
+from confmesh_ns.studio.plan import plan_run
+from confmesh_ns.system.errors import TrainingStopped
+from confmesh_ns.system.files import only_one_at_work
+from confmesh_ns.system.progress import progress_bar, say
 
 _CHECKPOINTS = 8
-"""In a run, at least."""
-_RECIPE = 2
-"""Raised when the presets change, so that a run in the work folder that was trained otherwise is left as it is."""
+"""The fewest in a run. More lose less work to a crash, and spend more time saving."""
+_SPLAT_PASSES = 8
+"""For Gaussians that are already trained. More take longer, and pull them closer to the surface."""
 
 
-def configure(data: Path, work_dir: Path, training: TrainingSettings, *, viewer: bool = False) -> ConfmeshTrainerConfig:
-    name = "confmesh" if training.preset == "default" else f"confmesh_{training.preset}"
-    config: Any = copy.deepcopy(getattr(method_configs, name).config)
-    config.output_dir, config.max_num_iterations, config.machine.seed = (
-        work_dir,
-        training.max_num_iterations,
-        training.seed,
-    )
-    config.pipeline.datamanager.data = data
-    config.pipeline.datamanager.dataparser.max_image_size = training.max_image_size
-    config.pipeline.model.density.budget = training.budget
-    config.vis, config.logging.local_writer.enable = "viewer" if viewer else "none", False
+def preset_detail(preset: str) -> float:
+    """The factor on the training pixels that a preset asks for."""
+    return PRESETS[preset].config.detail
+
+
+def plan(job: Job) -> ConfmeshTrainerConfig:
+    """The job as a complete nerfstudio config, with the size, steps and budget chosen. Nothing is written."""
+    config: Any = copy.deepcopy(PRESETS[job.training.preset].config)
+    config.output_dir, config.experiment_name = job.folder.parent, job.folder.name
+    config.timestamp = job.name or job.fingerprint()
+    config.max_num_iterations, config.machine.seed = job.training.max_num_iterations, job.training.seed
+    config.vis, config.logging.local_writer.enable = "viewer" if job.viewer else "none", False
+    config.pipeline.datamanager.dataparser.max_image_size = job.training.max_image_size
+    model = config.pipeline.model
+    model.density.budget, model.density.region, model.custom_losses = job.training.budget, job.region, job.losses
+    if job.splat:
+        config.passes, model.sh_degree_every = min(config.passes, _SPLAT_PASSES), 0
+        model.seeds.splat, model.seeds.splat_transform = job.splat, job.splat_transform
+    _resume_if_begun(config)
+    plan_run(config, job.posed)
+    config.steps_per_save = min(config.steps_per_save, model.steps // _CHECKPOINTS + 1)
     return config
 
 
-def name_after_input(config: ConfmeshTrainerConfig, files: list[Path], *settings: object) -> None:
-    """The same photos, poses and settings lead to the same run, and any change to a new one."""
-    shots = locate_data(config).capture.shots
-    files = [*files, *(path for shot in shots for path in (shot.path, shot.mask) if path and path.is_file())]
-    poses = [
-        (shot.camera.rotation.tolist(), shot.camera.translation.tolist(), shot.lens.params.tolist()) for shot in shots
-    ]
-    config.timestamp = fingerprint(files, poses, _RECIPE, *settings)
-
-
-def train_or_resume(config: ConfmeshTrainerConfig, watcher: Callable[[float], None] | None = None) -> Path:
-    """Returns the run's config.yml. `watcher` is told what share is done."""
-    with only_one_at_work(config.get_base_dir()), ExitStack() as stack:
+def train(config: ConfmeshTrainerConfig, watcher: Callable[[float], None] | None = None) -> Path:
+    """Does what is left of a planned run, and returns its folder. `watcher` is told what share is done."""
+    folder, steps = config.get_base_dir(), config.pipeline.model.steps
+    with only_one_at_work(folder), ExitStack() as stack:
+        if checkpoint_path(config.get_checkpoint_dir(), steps - 1).exists():
+            config.save_config()  # The photos may have moved.
+            say(f"Using the trained run in {folder}")
+            return folder
+        _resume_if_begun(config)
+        # The caller's console and random numbers are left as they were.
         stack.callback(setattr, CONSOLE, "quiet", CONSOLE.quiet)
+        stack.enter_context(torch.random.fork_rng([] if config.machine.device_type == "cpu" else None))
         CONSOLE.quiet = True
-        checkpoints = config.get_checkpoint_dir()
-        config.load_dir = checkpoints if checkpoints_in(checkpoints) else None
-        config.save_config()
-        steps = config.pipeline.model.steps
-        if checkpoint_path(checkpoints, steps - 1).exists():
-            say(f"Using the trained run in {config.get_base_dir()}")
-            return config.get_base_dir() / "config.yml"
-        config.steps_per_save = min(config.steps_per_save, steps // _CHECKPOINTS + 1)
-        torch.manual_seed(config.machine.seed)
         trainer = config.setup()
         trainer.gives_hints = False
         trainer.setup()
@@ -74,15 +71,13 @@ def train_or_resume(config: ConfmeshTrainerConfig, watcher: Callable[[float], No
         report = watcher or stack.enter_context(progress_bar("Training", 1))
         after_step = [TrainingCallbackLocation.AFTER_TRAIN_ITERATION]
         trainer.callbacks.append(TrainingCallback(after_step, lambda step: report((step + 1) / steps)))
-        trainer.train()
-    return config.get_base_dir() / "config.yml"
+        try:
+            trainer.train()
+        except TrainingStopped:
+            raise KeyboardInterrupt from None
+    return folder
 
 
-@contextmanager
-def only_one_at_work(folder: Path) -> Iterator[None]:
-    make_folder(folder)
-    try:
-        with FileLock(folder / ".lock", timeout=5):
-            yield
-    except Timeout as error:
-        raise InputError(f"another command is at work in {folder}.") from error
+def _resume_if_begun(config: ConfmeshTrainerConfig) -> None:
+    folder = config.get_checkpoint_dir()
+    config.load_dir = folder if checkpoints_in(folder) else None

@@ -17,13 +17,13 @@ import torch.nn.functional as F
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import orbit, signed_distance, surface_normals
 from confmesh_ns.density.seeds import disc_seeds
-from confmesh_ns.devices import choose_device
-from confmesh_ns.meshing import extract, extract_mesh
-from confmesh_ns.render import render
+from confmesh_ns.meshing import Mesher, extract
+from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.renderer import render
 from confmesh_ns.settings import MeshSettings
 from tests.fitting import demo_photos, fit
 
-CHECKS = [f"tests/{name}" for name in ("render", "losses", "density", "stereo", "meshing/test_field.py")]
+CHECKS = [f"tests/{name}" for name in ("renderer", "losses", "density", "stereo", "meshing/test_field.py")]
 
 
 def finish(device):
@@ -118,7 +118,7 @@ def time_meshing(device, scale):
     extract.triangulate = timed
     gaussians, cameras = scattered_discs(round(1_000_000 * scale), device), orbit(300, round(1600 * scale**0.5))
     with measured(device) as run:
-        extract_mesh(gaussians, cameras, MeshSettings())
+        Mesher(gaussians, cameras, MeshSettings()).open_mesh()
     print(
         f"Meshing {len(gaussians.means):,} Gaussians from 300 views: {run['seconds'] - triangulation['seconds']:.1f} s "
         f"and {run['MB']:.0f} MB, plus {triangulation['seconds']:.1f} s to triangulate."
@@ -138,7 +138,7 @@ def main():
     photos = demo_photos()
     cameras = [photo.camera for photo in photos]
     with measured(device) as run:
-        mesh = extract_mesh(fit(photos, 250, device=device)[0], cameras, MeshSettings())
+        mesh = Mesher(fit(photos, 250, device=device)[0], cameras, MeshSettings()).open_mesh()
     f1 = measure(mesh.vertices, mesh.faces, cameras).f1
     print(f"Fitted and meshed the demo scene in {run['seconds']:.1f} s, to an F1 of {f1:.3f}.")
     if f1 < 0.88:

@@ -8,10 +8,10 @@ import time
 import torch
 
 from confmesh_ns.demo.scene import orbit
-from confmesh_ns.kernels.memory import keep_freed_memory
-from confmesh_ns.meshing import extract_mesh
-from confmesh_ns.progress import silently
+from confmesh_ns.meshing import Mesher
 from confmesh_ns.settings import MeshSettings
+from confmesh_ns.system.memory import keep_freed_memory
+from confmesh_ns.system.progress import silently
 from tests.benchmarks.gpu import forward_and_backward, ours, scattered_discs
 
 SIZES = (100_000, 30, 480), (1_000_000, 30, 480), (100_000, 300, 480), (100_000, 30, 1518)
@@ -24,7 +24,7 @@ def measure(count, views, width):
     step = forward_and_backward(ours(True), gaussians, cameras[:7], cpu).partition(",")[0]
     start = time.perf_counter()
     with silently():
-        faces = len(extract_mesh(gaussians, cameras, MeshSettings()).faces)
+        faces = len(Mesher(gaussians, cameras, MeshSettings()).open_mesh().faces)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"| {len(gaussians.means):,} | {views} | {width} | {step} | {seconds:.1f} s | {faces:,} | {peak:.0f} MB |")
 

@@ -14,10 +14,10 @@ import psutil
 import torch
 import torch.nn.functional as F
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import mottle
 from confmesh_ns.export.ply import read_ply
+from confmesh_ns.scene.camera import Camera
 from tests.benchmarks.commands import command_line
 
 ALTITUDE, SPACING, LINES = 3, 0.7, 10

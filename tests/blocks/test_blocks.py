@@ -9,16 +9,17 @@ import pytest
 import torch
 import trimesh
 
+from confmesh_ns import reconstruct
 from confmesh_ns.blocks import run as driver
-from confmesh_ns.blocks.cluster import Cluster, connect, privately
+from confmesh_ns.blocks.cluster import Cluster
 from confmesh_ns.blocks.exposure import block_gains
 from confmesh_ns.blocks.partition import partition
 from confmesh_ns.blocks.piece import Piece, weld
 from confmesh_ns.demo.folder import save_scene
-from confmesh_ns.errors import InputError
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import face_areas, renumber
-from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
+from confmesh_ns.patches.ray_privacy import privately
+from confmesh_ns.system.errors import InputError
 from tests.benchmarks.commands import command_line
 from tests.benchmarks.survey import flight, height, photograph, trace
 
@@ -59,14 +60,6 @@ def test_pieces_that_are_decimated_apart_still_weld_shut():
     assert welded.volume == pytest.approx(ball.volume, rel=0.02)
 
 
-def test_a_local_instance_stays_on_loopback_and_has_no_reporting_process():
-    with connect(None, 1, 10**6):
-        processes = psutil.Process().children(recursive=True)
-        listening = {c.laddr.ip for process in processes for c in process.net_connections() if c.status == "LISTEN"}
-        assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
-        assert not any(word.endswith("dashboard.py") for process in processes for word in process.cmdline())
-
-
 @pytest.fixture
 def two_nodes():
     with privately():
@@ -74,8 +67,8 @@ def two_nodes():
 
         cluster = cluster_utils.Cluster(initialize_head=True, head_node_args={"include_dashboard": False})
         cluster.add_node()
-    yield cluster
-    cluster.shutdown()
+        yield cluster
+        cluster.shutdown()
 
 
 def workers_in_a_block():
@@ -119,11 +112,8 @@ def test_two_nodes_give_one_seamless_mesh_though_a_worker_is_killed(two_nodes, t
 
     asked = []
     monkeypatch.setattr(Cluster, "run", lambda _, description, calls, *progress: asked.extend(calls))
-    monkeypatch.setattr(driver, "export", lambda source, settings, path: source.mesh(settings))
-    again = (
-        TrainingSettings(preset="fast"),
-        ExportSettings(format="glb", target_num_faces=4000),
-        BlockSettings(blocks=2, ray_address=two_nodes.address),
-    )
-    driver.reconstruct_in_blocks(tmp_path / "survey", tmp_path / "again.glb", tmp_path / "outputs", *again)
+    monkeypatch.setattr(driver, "export", lambda source, settings, path: source.refined_mesh(settings))
+    options = {"preset": "fast", "target_num_faces": 4000, "blocks": 2, "ray_address": two_nodes.address}
+    again = reconstruct(tmp_path / "survey", tmp_path / "again.glb", work_dir=tmp_path / "outputs", **options)
     assert asked == []
+    assert again.report.photos_used == 40

@@ -8,12 +8,12 @@ import pycolmap
 import pytest
 from PIL import Image, ImageOps
 
-from confmesh_ns import limits
 from confmesh_ns.capture import Shot, images
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.pixels import load_photo, read_each
 from confmesh_ns.demo.scene import orbit
-from confmesh_ns.errors import InputError
+from confmesh_ns.planning import limits
+from confmesh_ns.system.errors import InputError
 
 Y, X = np.mgrid[:48, :64]
 PICTURE = np.stack([3 * X, 4 * Y, 200 - X - Y], axis=2).astype(np.uint8)

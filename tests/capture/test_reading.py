@@ -12,7 +12,7 @@ from confmesh_ns.capture import Frame, Shot, read_capture
 from confmesh_ns.capture.pixels import load_photo
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import orbit
-from confmesh_ns.errors import InputError
+from confmesh_ns.system.errors import InputError
 
 CAMERAS = orbit(4, 32)
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.density.gaps import fill_gaps
 from confmesh_ns.density.seeds import round_seeds
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.stereo.depth_maps import DepthMap
 from confmesh_ns.stereo.free_space import FreeSpace
 

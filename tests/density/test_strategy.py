@@ -4,8 +4,8 @@ from torch import nn
 
 from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.density.strategy import ConfidenceStrategy
-from confmesh_ns.gaussians import TRAINED
-from confmesh_ns.render.comparison import random_gaussians, tilted_camera
+from confmesh_ns.renderer.comparison import random_gaussians, tilted_camera
+from confmesh_ns.scene.gaussians import TRAINED
 from confmesh_ns.settings import DensitySettings
 
 CAMERA = tilted_camera(64, 48)

@@ -18,21 +18,21 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from confmesh_ns.capture import Frame
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import GLOSSY_BALL, photograph, signed_distance
-from confmesh_ns.errors import InputError
 from confmesh_ns.export.display import view
 from confmesh_ns.export.formats import write_mesh
 from confmesh_ns.export.picture import MeshRenderer
-from confmesh_ns.export.run import export, finished_mesh
+from confmesh_ns.export.run import export, within_face_limit
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.export.texture import textured
-from confmesh_ns.files import whole_or_nothing
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.remeshing.decimate import decimated
 from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings, MeshSettings
-from confmesh_ns.survey import Survey
+from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.files import whole_or_nothing
 from tests.fitting import as_originals
 from tests.test_method import EXPOSURES, photos, trained
 
@@ -49,7 +49,8 @@ def scene():
 
 @cache
 def mesh_with(**settings):
-    return finished_mesh(scene(), ExportSettings(**settings))
+    settings = ExportSettings(**settings)
+    return within_face_limit(scene().refined_mesh(settings), scene(), settings)
 
 
 def f1(mesh):
@@ -92,20 +93,27 @@ def test_the_glb_passes_the_khronos_validator(lit, tmp_path):
     assert issues["numErrors"] == issues["numWarnings"] == 0, issues["messages"][:5]
 
 
-@pytest.mark.parametrize("passer_by", [False, True])
-def test_the_texture_shows_a_new_view_at_the_average_exposure(passer_by):
-    taken = [replace(photo, pixels=photo.pixels.clone()) for photo in photos()]
-    for photo in taken[: 3 * passer_by]:
-        photo.pixels[30:70, 40:90] = torch.tensor([255, 0, 255])
-    mesh = textured(
-        mesh_with(target_num_faces=3000), replace(scene(), find_originals=lambda: as_originals(taken)), None
-    )
+def texture_errors(taken, camera):
+    """[H, W, 3] in grey levels, against the true scene at the average exposure, and NaN where there is no mesh."""
+    source = replace(scene(), find_originals=lambda: as_originals(taken))
+    found, (colour, *_) = MeshRenderer(textured(mesh_with(target_num_faces=3000), source, None))(camera)
+    return np.where(found[..., None], colour - 255 * (photograph(camera) * EXPOSURES.mean().exp()).numpy(), np.nan)
+
+
+def test_the_texture_shows_a_new_view_at_the_average_exposure():
     camera = photos()[1].camera
-    camera = replace(camera, translation=camera.translation + 0.1)
-    found, (colour, *_) = MeshRenderer(mesh)(camera)
-    errors = (colour - 255 * (photograph(camera) * EXPOSURES.mean().exp()).numpy())[found]
-    assert abs(np.median(errors, axis=0)).max() < 2
-    assert np.median(abs(errors)) < 4
+    errors = texture_errors(photos(), replace(camera, translation=camera.translation + 0.1))
+    assert abs(np.nanmedian(errors, axis=(0, 1))).max() < 2
+    assert np.nanmedian(abs(errors)) < 4
+
+
+def test_a_passer_by_leaves_no_stain_where_it_stood():
+    taken, place = [replace(photo, pixels=photo.pixels.clone()) for photo in photos()], np.s_[45:80, 50:80]
+    for photo in taken[:3]:
+        photo.pixels[place] = torch.tensor([255, 0, 255])
+    with_it, without = (texture_errors(these, taken[1].camera)[place] for these in (taken, photos()))
+    red, green, blue = (with_it - without).T
+    assert np.nanquantile((red + blue) / 2 - green, 0.95) < 12
 
 
 def test_decimation_keeps_the_accuracy_and_the_distance_gives_way_first():

@@ -5,9 +5,9 @@ import torch
 
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.losses import Objective
-from confmesh_ns.photo import Photo
-from confmesh_ns.render import render
-from confmesh_ns.render.comparison import random_gaussians, tilted_camera
+from confmesh_ns.renderer import render
+from confmesh_ns.renderer.comparison import random_gaussians, tilted_camera
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import LossSettings
 
 

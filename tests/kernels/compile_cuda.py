@@ -11,16 +11,16 @@ import torch
 from cuda.bindings import nvjitlink
 from numba import cuda, types
 
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.kernels import gpu
 from confmesh_ns.kernels.elementwise import Elementwise, Pixelwise
 from confmesh_ns.losses.variance import variance_images
-from confmesh_ns.render import cpu, render
-from confmesh_ns.render import cuda as loops
-from confmesh_ns.render.comparison import random_gaussians
-from confmesh_ns.render.splat import SPLAT_FLOATS
+from confmesh_ns.renderer import cpu, render
+from confmesh_ns.renderer import cuda as loops
+from confmesh_ns.renderer.comparison import random_gaussians
+from confmesh_ns.renderer.splat import SPLAT_FLOATS
 from confmesh_ns.settings import ExportSettings, MeshSettings
-from confmesh_ns.survey import Survey
 from tests.fitting import as_originals, demo_photos, fit
 
 
@@ -48,7 +48,7 @@ def record_signatures():
     camera = photos[0].camera
     gaussians, objective = fit(photos, 1, budget=500)
     survey, meshing = Survey([photo.camera for photo in photos], None), MeshSettings(refine_megapixels=1)
-    TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos)).mesh(ExportSettings())
+    TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos)).refined_mesh(ExportSettings())
     image = torch.zeros(3, camera.height, camera.width)
     variance_images(render(random_gaussians(camera, 1), camera), image, image)
     views, splats = torch.ones(1, 18), torch.ones(1, SPLAT_FLOATS)

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from confmesh_ns.kernels.jit import SIMULATED_GPU
-from confmesh_ns.render import cuda, render
-from confmesh_ns.render.comparison import random_gaussians, tilted_camera
-from confmesh_ns.render.reference import render_reference
+from confmesh_ns.renderer import cuda, render
+from confmesh_ns.renderer.comparison import random_gaussians, tilted_camera
+from confmesh_ns.renderer.reference import render_reference
 
 CAMERA = tilted_camera(13, 11, principal_point=(0.3, 0.6))
 

@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 import torch
 
-from confmesh_ns.losses.photometric import photometric_loss
+from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
+from confmesh_ns.losses.sky import cover_loss
 from confmesh_ns.losses.surface import surface_losses
-from confmesh_ns.losses.variance import variance_losses
+from confmesh_ns.losses.variance import thickness_loss, variance_losses
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.render import render
-from confmesh_ns.render.comparison import random_gaussians, tilted_camera
+from confmesh_ns.renderer import render
+from confmesh_ns.renderer.comparison import random_gaussians, tilted_camera
 from confmesh_ns.settings import LossSettings
 from tests.losses import twins
 
@@ -46,3 +47,30 @@ def test_each_geometry_loss_matches_its_twin(term, device):
         return 2 * getattr(twins, term)(image, *more.get(term, ()))
 
     check_against_twin(lambda s: variance_losses(s, settings) | surface_losses(s, CAMERA, settings), twin, device)
+
+
+def test_the_thickness_loss_matches_its_twin(device):
+    check_against_twin(
+        lambda sheet: thickness_loss(sheet, trusted_weights(sheet), 2),
+        lambda image, *_: 2 * twins.thickness(image),
+        device,
+    )
+
+
+def test_the_cover_loss_matches_its_twin(device):
+    def empty(valid):
+        return (valid > 0) & (torch.arange(CAMERA.width, device=device) < 8)
+
+    check_against_twin(
+        lambda sheet: cover_loss(sheet, empty(sheet.weights.view(CAMERA.height, -1)).float()),
+        lambda image, gain, background, photo, valid: twins.cover(image, empty(valid)),
+        device,
+    )
+
+
+def test_a_term_in_plain_torch_gets_its_gradient_beside_the_fused_ones(device):
+    check_against_twin(
+        lambda sheet: photometric_loss(sheet, 0.2, 0) | {"plain": sheet.weights @ (sheet.image[-1] * sheet.gain[0])},
+        lambda image, gain, *rest: twins.photometric(image, gain, *rest, 0.2, 0) + image[-1] * gain[0],
+        device,
+    )

@@ -5,9 +5,10 @@ import torch
 
 from confmesh_ns.demo.scene import surface_normals, trace
 from confmesh_ns.losses.multi_view import MultiView
-from confmesh_ns.losses.sky import open_sky_loss
+from confmesh_ns.losses.sky import learn_only_where_bare, open_sky_loss
 from confmesh_ns.losses.worksheet import Worksheet
-from confmesh_ns.render.rendering import DEPTH, NORMAL
+from confmesh_ns.renderer import Rendering
+from confmesh_ns.renderer.rendering import DEPTH, NORMAL
 from tests.fitting import demo_photos
 from tests.losses import twins
 
@@ -31,6 +32,13 @@ def test_the_open_sky_loss_matches_its_twin(device):
     assert_agree(
         found, sheet, twins.open_sky(image, 1, colours + 0.02, colours, region, photo.plainness).mean(), image, 1e-3
     )
+
+
+def test_the_sky_learns_from_any_loss_but_only_at_bare_pixels():
+    sky, transmittance = torch.ones(3, 1, 2, requires_grad=True), torch.tensor([[[1.0, 0.5]]])
+    learn_only_where_bare(background := 2 * sky, Rendering(transmittance, None))
+    background.sum().backward()
+    assert sky.grad.tolist() == [[[2, 0]]] * 3
 
 
 def test_the_multi_view_loss_matches_its_twin(device, monkeypatch):

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from confmesh_ns.render import Rendering
-from confmesh_ns.render.rendering import COLOUR_SQUARE, EXTENT, NEARNESS, NEARNESS_SQUARE
+from confmesh_ns.renderer import Rendering
+from confmesh_ns.renderer.rendering import COLOUR_SQUARE, CONFIDENCE, EXTENT, INVERSE_DEPTH, INVERSE_DEPTH_SQUARE
 
 
 def blur(planes):
@@ -38,11 +38,22 @@ def normal_variance(image):
 
 
 def distortion(image):
-    return (1 - Rendering(image, None).transmittance[0]) * image[NEARNESS_SQUARE] - image[NEARNESS] ** 2
+    return (1 - Rendering(image, None).transmittance[0]) * image[INVERSE_DEPTH_SQUARE] - image[INVERSE_DEPTH] ** 2
 
 
 def extent(image):
     return image[EXTENT]
+
+
+def thickness(image):
+    """Trust and depth only weigh the pixels, and get no gradient."""
+    rendering = Rendering(image.detach(), None)
+    usual = image[CONFIDENCE].sum() / (1 - rendering.transmittance).sum()
+    return (image[CONFIDENCE] / usual).detach().clamp(max=1) ** 3 * rendering.depth[0] ** 2 * image[EXTENT]
+
+
+def cover(image, empty):
+    return empty * (1 - Rendering(image, None).transmittance[0])
 
 
 def unit(vectors):

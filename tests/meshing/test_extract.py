@@ -4,10 +4,10 @@ import torch
 
 from confmesh_ns.demo.scene import orbit
 from confmesh_ns.density.seeds import disc_seeds
-from confmesh_ns.errors import InputError
 from confmesh_ns.export.ply import read_ply, write_ply
-from confmesh_ns.meshing import extract_mesh
+from confmesh_ns.meshing import Mesher
 from confmesh_ns.settings import MeshSettings
+from confmesh_ns.system.errors import InputError
 
 CAMERAS = orbit(12, 120)
 PAPER = MeshSettings(rule="paper", pivots="boxes", min_views=0)
@@ -24,7 +24,7 @@ def ball(colour=(0.9, 0.5, 0.1)):
 
 @pytest.mark.parametrize("settings", [MeshSettings(), PAPER])
 def test_a_ball_of_discs_gives_a_ball(settings, device):
-    mesh = extract_mesh(ball().to(device), CAMERAS, settings)
+    mesh = Mesher(ball().to(device), CAMERAS, settings).open_mesh()
     seen = mesh.vertices[:, 2] > 0
     radii = np.linalg.norm(mesh.vertices[seen], axis=1)
     assert np.quantile(abs(radii - 0.5), 0.95) < 0.03
@@ -34,19 +34,19 @@ def test_a_ball_of_discs_gives_a_ball(settings, device):
 
 
 def test_a_colour_past_white_is_clamped():
-    assert np.median(extract_mesh(ball((1.05, 1.05, 1.05)), CAMERAS, MeshSettings()).colours) == 255
+    assert np.median(Mesher(ball((1.05, 1.05, 1.05)), CAMERAS, MeshSettings()).open_mesh().colours) == 255
 
 
 def test_with_nothing_opaque_the_error_says_so():
     gaussians = ball()
     gaussians.opacities.fill_(-9)
     with pytest.raises(InputError, match="nothing to mesh"):
-        extract_mesh(gaussians, CAMERAS, MeshSettings())
+        Mesher(gaussians, CAMERAS, MeshSettings()).open_mesh()
 
 
 @pytest.mark.parametrize("origin", [(0, 0, 0), (500_000, 5_000_000, 300)])
 def test_the_ply_is_binary_and_keeps_everything(origin, tmp_path):
-    mesh = extract_mesh(ball(), CAMERAS, MeshSettings())
+    mesh = Mesher(ball(), CAMERAS, MeshSettings()).open_mesh()
     mesh = type(mesh)(**vars(mesh) | {"vertices": mesh.vertices.astype(float) + origin})
     write_ply(mesh, tmp_path / "mesh.ply")
     assert b"binary_little_endian" in (tmp_path / "mesh.ply").read_bytes()[:40]

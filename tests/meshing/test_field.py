@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.kernels.depths import BAND
 from confmesh_ns.meshing.field import DepthField
+from confmesh_ns.scene.camera import Camera
 
 CAMERA = Camera(np.eye(3), np.zeros(3), 60, 60, 4, 3, 8, 6)
 

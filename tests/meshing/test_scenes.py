@@ -6,14 +6,13 @@ import torch
 import torch.nn.functional as F
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.density.seeds import disc_seeds
-from confmesh_ns.gaussians import Gaussians
-from confmesh_ns.meshing import extract_mesh, tetrahedra
-from confmesh_ns.meshing.extract import Mesher
+from confmesh_ns.meshing import Mesher, tetrahedra
 from confmesh_ns.meshing.mask import Mask
 from confmesh_ns.meshing.mesh import face_areas
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.gaussians import Gaussians
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import MeshSettings
 from tests.meshing.test_extract import CAMERAS, ball
 
@@ -27,7 +26,9 @@ def discs(points, normals, cameras, count):
 
 def test_large_gaussians_outside_every_view_make_no_shell():
     unseen = Gaussians.plain(torch.tensor([[0, 0, 9.0], [3, 0, 12]]), torch.ones(2, 3), torch.ones(2, 3), 0.99, 0)
-    assert np.linalg.norm(extract_mesh(ball().joined(unseen), CAMERAS, MeshSettings()).vertices, axis=1).max() < 0.6
+    assert (
+        np.linalg.norm(Mesher(ball().joined(unseen), CAMERAS, MeshSettings()).open_mesh().vertices, axis=1).max() < 0.6
+    )
 
 
 def test_a_rod_above_a_plane_is_kept_and_not_bridged_to_it():
@@ -35,7 +36,7 @@ def test_a_rod_above_a_plane_is_kept_and_not_bridged_to_it():
     plane = discs(RANDOM * (1 - up), up.expand_as(RANDOM), CAMERAS, 4000)
     centres = F.pad(torch.linspace(-0.5, 0.5, 60)[:, None], (0, 2)) + 0.4 * up
     rod = Gaussians.plain(centres, torch.full_like(centres, 0.015), centres.abs(), 0.99, 0)
-    mesh = extract_mesh(plane.joined(rod), CAMERAS, MeshSettings())
+    mesh = Mesher(plane.joined(rod), CAMERAS, MeshSettings()).open_mesh()
     x, y, z = mesh.vertices.T
     assert np.histogram(x[z > 0.3], 10, (-0.5, 0.5))[0].min() > 0
     assert np.ptp(z[mesh.faces], axis=1).max() < 0.15
@@ -48,7 +49,7 @@ def test_cameras_inside_a_room_give_every_wall_flat():
     turns = [*Rotation.create_group("O").as_matrix()]
     cameras = [Camera(turn, np.array([0.15, 0, 0.1]), 40, 40, 48, 48, 96, 96) for turn in turns]
     walls = F.one_hot(RANDOM.abs().argmax(dim=1)) * RANDOM.sign()
-    mesh = extract_mesh(discs(RANDOM.where(walls == 0, walls), walls, cameras, 6000), cameras, MeshSettings())
+    mesh = Mesher(discs(RANDOM.where(walls == 0, walls), walls, cameras, 6000), cameras, MeshSettings()).open_mesh()
     assert np.quantile(abs(abs(mesh.vertices).max(axis=1) - 1), 0.95) < 0.03
     areas = face_areas(mesh.vertices, mesh.faces)
     centres = mesh.vertices[mesh.faces].mean(axis=1)
@@ -58,9 +59,9 @@ def test_cameras_inside_a_room_give_every_wall_flat():
 
 
 def test_marching_in_chunks_gives_the_same_mesh(monkeypatch):
-    whole = extract_mesh(ball(), CAMERAS, MeshSettings())
+    whole = Mesher(ball(), CAMERAS, MeshSettings()).open_mesh()
     monkeypatch.setattr(tetrahedra, "_CHUNK", 1000)
-    chunked = extract_mesh(ball(), CAMERAS, MeshSettings())
+    chunked = Mesher(ball(), CAMERAS, MeshSettings()).open_mesh()
     assert np.array_equal(whole.vertices, chunked.vertices)
     assert np.array_equal(np.unique(whole.faces, axis=0), np.unique(chunked.faces, axis=0))
 
@@ -73,10 +74,10 @@ def test_what_the_masks_hide_in_every_photo_is_left_out_and_what_they_hide_in_a_
         on_ball = torch.linalg.cross(rays, torch.tensor(camera.centre).float().expand_as(rays)).norm(dim=2) < 0.49
         masks.append(Mask.of(Photo(camera, None, on_ball[..., None] & (number % 6 > 0))))
     both = ball().joined(other)
-    assert extract_mesh(both, CAMERAS, MeshSettings()).vertices[:, 2].min() < -0.7
+    assert Mesher(both, CAMERAS, MeshSettings()).open_mesh().vertices[:, 2].min() < -0.7
     masked, alone = (
         Mesher(both, CAMERAS, MeshSettings(), masks).open_mesh(),
-        extract_mesh(ball(), CAMERAS, MeshSettings()),
+        Mesher(ball(), CAMERAS, MeshSettings()).open_mesh(),
     )
     assert masked.vertices[:, 2].min() > -0.6
     assert (masked.vertices[:, 2] > 0).sum() > 0.9 * (alone.vertices[:, 2] > 0).sum()

@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from confmesh_ns.capture import Frame, read_framed
 from confmesh_ns.demo.scene import orbit
-from confmesh_ns.errors import InputError
 from confmesh_ns.posing import find_poses, mapping
 from confmesh_ns.posing.gps import place_on_earth
 from confmesh_ns.posing.mapping import report
 from confmesh_ns.posing.pairs import choose_pairs
 from confmesh_ns.posing.video import extract_frames
+from confmesh_ns.system.errors import InputError
 from tests.benchmarks.survey import flight, photograph
 
 CAMERAS = [camera for index, camera in enumerate(flight(30, 320)) if index % 10 < 3]

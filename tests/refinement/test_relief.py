@@ -10,13 +10,10 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from trimesh.visual.color import uv_to_color
 
-from confmesh_ns.camera import Camera
+from confmesh_ns import load_run, reconstruct
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import mottle
-from confmesh_ns.export.run import export
-from confmesh_ns.reconstruct import reconstruct
-from confmesh_ns.settings import ExportSettings, TrainingSettings
-from confmesh_ns.studio.runs import open_run
+from confmesh_ns.scene.camera import Camera
 
 HEIGHT, WAVES = 0.004, 80
 """The bumps are a third of a training pixel high, and seven of them apart."""
@@ -54,14 +51,12 @@ def folder(tmp_path_factory):
     cameras = [Camera(rotation, np.array([0, 0, 2.0]), 700, 700, 320, 240, 640, 480) for rotation in rotations]
     folder = tmp_path_factory.mktemp("relief")
     save_scene(folder / "scene", cameras, tracer=trace, shader=photograph)
-    training = TrainingSettings(max_image_size=160, max_num_iterations=120)
-    reconstruct(folder / "scene", folder / "mesh.obj", folder / "runs", training, ExportSettings(format="obj"), False)
+    reconstruct(folder / "scene", folder / "mesh.obj", work_dir=folder, max_image_size=160, max_num_iterations=120)
     return folder
 
 
 def exported(folder, name, **options):
-    settings = ExportSettings(**options).for_file(folder / name)
-    export(open_run(next(folder.rglob("config.yml"))).as_asked(settings), settings, folder / name)
+    load_run(next(folder.rglob("config.yml"))).export(folder / name, **options)
     return folder / name
 
 

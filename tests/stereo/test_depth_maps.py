@@ -5,14 +5,14 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.camera import Camera
 from confmesh_ns.demo.scene import signed_distance, trace
 from confmesh_ns.density.seeds import first_gaussians
-from confmesh_ns.errors import InputError
-from confmesh_ns.photo import Photo
+from confmesh_ns.scene.camera import Camera
+from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import SeedSettings
 from confmesh_ns.stereo.depth_maps import _in_company, stereo_depth_maps
 from confmesh_ns.stereo.neighbours import choose_neighbours
+from confmesh_ns.system.errors import InputError
 from tests.fitting import demo_photos
 
 

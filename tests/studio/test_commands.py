@@ -17,7 +17,6 @@ from PIL import Image
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.export.ply import read_ply
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
-from confmesh_ns.studio.runs import saved_scene
 from tests.studio.conftest import CAMERAS, PLACEMENT, STEPS, TRAIN, command_line, run
 
 
@@ -49,12 +48,12 @@ def test_ctrl_c_saves_and_a_resumed_run_ends_as_an_unbroken_one(config, workspac
         time.sleep(0.1)
         training.send_signal(signal.SIGINT)
     assert training.returncode == 130
-    assert 110 <= read_checkpoint(find_checkpoint(folder))["step"] < STEPS - 1
+    assert 110 <= read_checkpoint(find_checkpoint(folder)).step < STEPS - 1
 
     run(*TRAIN, "--timestamp", "resumed", "--load-dir", folder, cwd=workspace)
     resumed, whole = checkpoint_of(folder.parents[1] / "resumed/config.yml"), checkpoint_of(config)
-    assert resumed["step"] == whole["step"] == STEPS - 1
-    torch.testing.assert_close(saved_scene(resumed["pipeline"])[0], saved_scene(whole["pipeline"])[0])
+    assert resumed.step == whole.step == STEPS - 1
+    torch.testing.assert_close(resumed.gaussians(), whole.gaussians())
 
 
 @pytest.mark.parametrize("lacking, cause", [(".", "does not exist"), ("images", "no images")])
@@ -69,7 +68,7 @@ def test_bad_data_gets_one_line_and_leaves_nothing_behind(workspace, tmp_path, l
 
 def test_a_new_run_does_not_replace_a_trained_one(config, workspace):
     assert "holds a trained run" in run(*TRAIN, "--timestamp", "whole", cwd=workspace, succeeds=False)
-    assert checkpoint_of(config)["step"] == STEPS - 1
+    assert checkpoint_of(config).step == STEPS - 1
 
 
 def test_several_devices_are_refused_with_a_pointer_to_blocks(workspace):
@@ -96,7 +95,7 @@ def test_ns_render_draws_every_output(config, tmp_path):
 def test_exported_splats_have_the_filter_baked_in(config, tmp_path):
     run("ns-export", "gaussian-splat", "--load-config", config, "--output-dir", ".", cwd=tmp_path)
     splats = trimesh.load(tmp_path / "splat.ply").metadata["_ply_raw"]["vertex"]["data"]
-    gaussians = saved_scene(checkpoint_of(config)["pipeline"])[0]
+    gaussians = checkpoint_of(config).gaussians()
     gaussians = gaussians.select(gaussians.filtered_opacities()[:, 0].logit() >= -5.5373)
     np.testing.assert_allclose(np.exp(splats["scale_2"]), gaussians.filtered_scales()[:, 2], rtol=1e-4)
     np.testing.assert_allclose(1 / (1 + np.exp(-splats["opacity"])), gaussians.filtered_opacities()[:, 0], rtol=1e-4)

@@ -12,20 +12,21 @@ from PIL import Image
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from confmesh_ns import load_run, mesh_splat, reconstruct
 from confmesh_ns.capture import Frame
+from confmesh_ns.capture.input import PosedInput
 from confmesh_ns.capture.splats import read_splats
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import orbit, signed_distance
-from confmesh_ns.errors import InputError
 from confmesh_ns.export.ply import read_ply
-from confmesh_ns.export.run import finished_mesh
-from confmesh_ns.reconstruct import mesh_splat, reconstruct
-from confmesh_ns.render import render
-from confmesh_ns.settings import ExportSettings, TrainingSettings
+from confmesh_ns.renderer import render
+from confmesh_ns.settings import TrainingSettings
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
+from confmesh_ns.studio.job import Job
 from confmesh_ns.studio.runs import open_run
-from confmesh_ns.studio.unattended import configure, train_or_resume
+from confmesh_ns.studio.unattended import plan, train
+from confmesh_ns.system.errors import InputError
 from tests.benchmarks import survey
 from tests.benchmarks.kills import TOLERANCE, kill_and_resume
 from tests.studio.conftest import CAMERAS, PLACEMENT, run
@@ -35,8 +36,12 @@ PLACEMENT_UNDONE = Frame(PLACEMENT.rotation.T, PLACEMENT.from_input(np.zeros(3))
 
 
 def mesh_of(scene, folder, training=SHORT):
-    reconstruct(scene, folder / "mesh.ply", folder / "outputs", training, ExportSettings(), viewer=False)
+    reconstruct(scene, folder / "mesh.ply", work_dir=folder / "outputs", **vars(training))
     return read_ply(folder / "mesh.ply")
+
+
+def planned(scene, folder, training):
+    return plan(Job(PosedInput.read(scene, None), folder, training, name="run"))
 
 
 def f1(mesh, frame=PLACEMENT):
@@ -61,9 +66,9 @@ def test_ns_train_takes_a_video_and_the_moved_outputs_still_give_a_texture(tmp_p
     flags = "--max-num-iterations", 40, "--pipeline.datamanager.dataparser.max-image-size", 128, "--timestamp", "t"
     assert "reprojection error" in run("ns-train", "confmesh-fast", "--data", "clip.mp4", *flags, cwd=tmp_path)
     (tmp_path / "outputs").rename(tmp_path / "moved")
-    scene = open_run(tmp_path / "moved/clip/confmesh-fast/t/config.yml")
-    assert len(scene.originals.cameras) >= 12
-    assert len(finished_mesh(scene, ExportSettings()).faces) > 1000
+    moved = tmp_path / "moved/clip/confmesh-fast/t/config.yml"
+    assert len(open_run(moved).originals.cameras) >= 12
+    assert len(load_run(moved).export().faces) > 1000
 
 
 def test_runs_that_are_killed_resume_and_finish(workspace, tmp_path):
@@ -78,22 +83,21 @@ def test_a_run_whose_disk_fills_keeps_its_checkpoint_and_ends_as_an_unbroken_one
     resource = pytest.importorskip("resource")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
 
-    def train(name, watcher=None):
-        config = configure(workspace / "scene", tmp_path / name, replace(SHORT, max_num_iterations=24))
-        config.timestamp = "run"
-        return open_run(train_or_resume(config, watcher)).gaussians
+    def trained(name, watcher=None):
+        config = planned(workspace / "scene", tmp_path / name, replace(SHORT, max_num_iterations=24))
+        return load_run(train(config, watcher)).gaussians
 
     def fill_the_disk(done):
         if done > 0.6:
             resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, usual[1]))
 
     try:
-        with pytest.raises(SystemExit, match="ckpt cannot be written"):
-            train("full", fill_the_disk)
+        with pytest.raises(InputError, match="ckpt cannot be written"):
+            trained("full", fill_the_disk)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert [path.name for path in tmp_path.glob("full/**/*.ckpt")] == ["step-000000012.ckpt"]
-    torch.testing.assert_close(train("full"), train("unbroken"), rtol=0, atol=0)
+    torch.testing.assert_close(trained("full"), trained("unbroken"), rtol=0, atol=0)
 
 
 def test_a_finished_run_is_used_again_until_a_photo_changes(workspace, tmp_path):
@@ -158,10 +162,8 @@ def test_transparent_photos_give_the_object_alone(workspace, tmp_path):
 
 def test_broken_steps_are_skipped_looking_changes_nothing_and_a_broken_model_is_not_saved(workspace, tmp_path, capsys):
     def train(name, meddle):
-        config = configure(workspace / "scene", tmp_path / name, replace(SHORT, max_num_iterations=20))
+        config = planned(workspace / "scene", tmp_path / name, replace(SHORT, max_num_iterations=20))
         config.steps_per_save = 5
-        config.save_config()
-        torch.manual_seed(0)
         trainer = config.setup()
         trainer.setup()
         usual = trainer.train_iteration
@@ -186,9 +188,9 @@ def test_broken_steps_are_skipped_looking_changes_nothing_and_a_broken_model_is_
     torch.testing.assert_close(train("watched", look), train("alone", lambda *_: None), rtol=0, atol=0)
     assert all(values.isfinite().all() for values in train("gradient", spoil_a_gradient))
     assert "Skipped 2 of the steps" in capsys.readouterr().out
-    with pytest.raises(SystemExit, match="not finite"):
+    with pytest.raises(InputError, match="not finite"):
         train("model", spoil_the_model)
-    assert read_checkpoint(find_checkpoint(next(tmp_path.glob("model/**/nerfstudio_models"))))["step"] == 10
+    assert read_checkpoint(find_checkpoint(next(tmp_path.glob("model/**/nerfstudio_models")))).step == 10
 
 
 def test_a_splat_from_elsewhere_is_placed_by_its_transform_and_meshed(config, workspace, tmp_path):
@@ -201,8 +203,8 @@ def test_a_splat_from_elsewhere_is_placed_by_its_transform_and_meshed(config, wo
     expected = render(scene.gaussians, scene.survey.cameras[0]).colour
     assert (render(read, CAMERAS[1]).colour - expected).abs().mean() < 1e-3
 
-    with pytest.raises(SystemExit, match="--transform"):
-        mesh_splat(splat, None, data, tmp_path / "mesh.ply", tmp_path / "outputs", SHORT, ExportSettings())
+    with pytest.raises(InputError, match="--transform"):
+        mesh_splat(splat, data, work_dir=tmp_path / "outputs", **vars(SHORT))
     run("confmesh", "mesh", splat, "--data", data, "--transform", transform, "--max-num-iterations", 100, cwd=tmp_path)
     assert f1(read_ply(tmp_path / "mesh.ply")) > 0.85
     with pytest.raises(InputError, match="not a Gaussian splat"):
@@ -213,14 +215,12 @@ def test_a_splat_from_elsewhere_is_placed_by_its_transform_and_meshed(config, wo
 def test_a_run_from_an_earlier_release_exports_and_resumes(saved, tmp_path):
     """Each was trained for 100 steps on `orbit(12, 64)`."""
     save_scene(tmp_path / "scene", orbit(12, 64))
-    mesh = finished_mesh(open_run(saved / "config.yml"), ExportSettings())
-    vertices = open_run(saved / "config.yml").survey.frame.to_input(mesh.vertices)
+    vertices = load_run(saved).export().vertices
     assert signed_distance(torch.tensor(vertices).float()).abs().median() < 0.05
     assert len(open_run(saved / "config.yml", tmp_path / "scene").originals.cameras) == 12
 
-    config = configure(tmp_path / "scene", tmp_path, TrainingSettings(max_num_iterations=110))
-    config.timestamp = "resumed"
+    config = planned(tmp_path / "scene", tmp_path, TrainingSettings(max_num_iterations=110))
     shutil.copytree(saved / "nerfstudio_models", config.get_checkpoint_dir())
     done = []
-    train_or_resume(config, done.append)
+    train(config, done.append)
     assert len(done) == 10

@@ -1,0 +1,110 @@
+"""From photos to a mesh, stage by stage: find the input, pose, plan, train, mesh, refine, write."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from confmesh_ns.capture.input import find_input
+from confmesh_ns.export.run import export
+from confmesh_ns.losses.custom import CustomLoss
+from confmesh_ns.pipeline.options import as_settings, for_output
+from confmesh_ns.pipeline.result import Report, Result
+from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.posing import pose
+from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
+from confmesh_ns.studio.job import Job
+from confmesh_ns.studio.runs import open_run
+from confmesh_ns.studio.unattended import plan, train
+from confmesh_ns.system.errors import InputError, refuse_any
+from confmesh_ns.system.files import make_folder
+
+
+def reconstruct(
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    work_dir: str | Path = "outputs",
+    viewer: bool = False,
+    losses: Mapping[str, CustomLoss] | None = None,
+    **options: Any,
+) -> Result:
+    """Makes a mesh of photos or a video. A repeated call goes on from the last checkpoint, or uses the finished run.
+
+    Args:
+        data: A folder of photos, with or without poses, or a video.
+        output: The file to write: .ply, .glb, .obj or .stl. With None the mesh is only returned.
+        work_dir: Where the poses and the trained run are kept.
+        viewer: Show the training in a browser.
+        losses: Further losses by name. Each takes a `TrainingStep` and returns a scalar tensor. A call with these
+            always trains anew, as there is no telling whether a function has changed.
+        options: The flags of `confmesh reconstruct` with underscores, such as `preset="fast"` or `watertight=True`.
+
+    Raises:
+        InputError: The input or the options cannot give a mesh.
+        KeyboardInterrupt: After Ctrl-C, once training has saved a checkpoint.
+    """
+    training, settings, split = as_settings(options, TrainingSettings, ExportSettings, BlockSettings)
+    settings, output = for_output(settings, output)
+    training.check()
+    split.check(settings, viewer)
+    refuse_any(
+        {
+            "losses do not go with blocks": bool(losses and split.blocks),
+            "tiles need an output to be written beside": split.tiles and output is None,
+        }
+    )
+    choose_device()  # A GPU that cannot be used should stop us before the poses are found.
+    found = find_input(Path(data))
+    folder = Path(work_dir).resolve() / found.name
+    job = Job(pose(found, folder / "poses"), folder, training, viewer=viewer, losses=losses or {})
+    if split.blocks:
+        from confmesh_ns.blocks.run import reconstruct_in_blocks
+
+        return reconstruct_in_blocks(job, settings, split, output)
+    return _train_and_export(job, settings, output)
+
+
+def mesh_splat(
+    splat: str | Path,
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    transform: str | Path | None = None,
+    work_dir: str | Path = "outputs",
+    **options: Any,
+) -> Result:
+    """As `reconstruct`, but from a Gaussian splat that was trained elsewhere, after some further training.
+
+    Args:
+        splat: Its PLY file.
+        data: The posed photos that it was trained on.
+        output: The file to write. With None the mesh is only returned.
+        transform: For a splat that nerfstudio exported, its run's dataparser_transforms.json.
+        work_dir: Where the run is kept.
+        options: The flags of `confmesh mesh`, with underscores.
+    """
+    training, settings = as_settings(options, TrainingSettings, ExportSettings)
+    settings, output = for_output(settings, output)
+    training.check()
+    splat_file, transform_file = Path(splat).resolve(), Path(transform).resolve() if transform else None
+    for path in (splat_file, transform_file):
+        if path and not path.is_file():
+            raise InputError(f"{path} does not exist.")
+    if output and output.resolve() == splat_file:
+        raise InputError(f"the mesh would replace {splat}. Choose another --output.")
+    found = find_input(Path(data))
+    if not found.has_poses:
+        raise InputError(f"no poses in {data}. It must be the COLMAP model or transforms.json that trained the splat.")
+    folder = Path(work_dir).resolve() / found.name
+    job = Job(pose(found, folder / "poses"), folder, training, splat=splat_file, splat_transform=transform_file)
+    return _train_and_export(job, settings, output)
+
+
+def _train_and_export(job: Job, settings: ExportSettings, output: Path | None) -> Result:
+    if output:
+        make_folder(output.parent)  # A folder that cannot be made should stop us before training, and not after.
+    config = plan(job)
+    run = train(config)
+    scene = open_run(run / "config.yml", posed=job.posed)
+    mesh = export(scene.as_asked(settings), settings, output)
+    return Result(mesh, Report(photos_used=len(scene.survey.cameras)), run)

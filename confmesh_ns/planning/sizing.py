@@ -1,0 +1,57 @@
+"""The defaults that follow the device and the capture. Few photos are trained at a larger size, for fewer steps."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from confmesh_ns.planning.limits import PER_GAUSSIAN, training_bytes
+from confmesh_ns.scene.camera import Camera
+
+_CAPTURE_PIXELS, _PHOTO_PIXELS = 35e6, 1536 * 1024
+"""On a CPU, the most pixels that all the photos have together, and that one has. A GPU gets twice as many. More finds
+finer shape, and leaves time for fewer steps."""
+_PIXELS_PER_PASS, _FEWEST_PHOTOS = 640 * 480, 35
+"""The work that a photo gets in each pass, so a larger one gets fewer steps. Fewer photos share the work of 35."""
+_FEWEST_STEPS, _FEWEST_VISITS = 80, 3
+"""The fewest steps in all, and for each photo, however large the photos are."""
+_PIXELS_PER_GAUSSIAN = 40
+"""The fewest pixels, over all the photos, that a Gaussian gets. Fewer allow more detail, and fix its shape less."""
+
+
+def image_size(device: torch.device, cameras: Sequence[Camera], detail: float) -> int:
+    """The longer side to train at, for photos of the size of `cameras`. `detail` multiplies their pixels."""
+    least, factor = (1600, 2) if device.type == "cuda" else (640, 1)
+    aspect = sum(max(c.width / c.height, c.height / c.width) for c in cameras) / len(cameras)
+    return max(16 * round(math.sqrt(factor * detail * _usual_pixels(cameras) * aspect) / 16), least)
+
+
+def step_count(device: torch.device, cameras: Sequence[Camera], passes: int) -> int:
+    """The number of training steps, for photos at the size of `cameras` that each get `passes` steps' worth of work."""
+    count, most = len(cameras), passes * max(len(cameras), 60)
+    if device.type == "cuda":
+        return 4 * most
+    pixels = min(_mean_pixels(cameras), max(_usual_pixels(cameras), _PIXELS_PER_PASS))
+    steps = round(passes * max(count, _FEWEST_PHOTOS) * _PIXELS_PER_PASS / pixels)
+    return min(max(steps, _FEWEST_STEPS, _FEWEST_VISITS * count), most)
+
+
+def gaussian_budget(device: torch.device, cameras: Sequence[Camera], rule: str) -> int:
+    """The most Gaussians, for photos at the size of `cameras`.
+
+    The growth rule "budget" spends all of it. For the paper's rule it is only a ceiling, and so is larger.
+    """
+    share = min(0.35 * math.sqrt(max(len(cameras) / 60, 1)), len(cameras) / _PIXELS_PER_GAUSSIAN)
+    wanted = share * _mean_pixels(cameras) * (10 if rule == "paper" else 1)
+    if device.type == "cuda":
+        free = torch.cuda.mem_get_info(device)[0]
+        wanted = min(wanted, max(0.8 * free - training_bytes(cameras, 0), 0.1 * free) / PER_GAUSSIAN)
+    return round(wanted)
+
+
+def _usual_pixels(cameras: Sequence[Camera]) -> float:
+    return min(_CAPTURE_PIXELS / len(cameras), _PHOTO_PIXELS)
+
+
+def _mean_pixels(cameras: Sequence[Camera]) -> float:
+    return sum(camera.width * camera.height for camera in cameras) / len(cameras)

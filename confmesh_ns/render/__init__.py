@@ -1,6 +1,0 @@
-"""The differentiable renderer: Gaussians and a camera in, per-pixel sums and depth out."""
-
-from confmesh_ns.render.rasterize import render
-from confmesh_ns.render.rendering import Rendering
-
-__all__ = ["Rendering", "render"]

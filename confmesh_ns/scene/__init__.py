@@ -1,0 +1,1 @@
+"""What every stage passes on: cameras, photos and Gaussians."""

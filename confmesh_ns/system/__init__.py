@@ -1,0 +1,1 @@
+"""Dealings with the user and the operating system: errors, progress, files and memory."""
