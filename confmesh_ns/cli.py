@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -119,6 +118,8 @@ def evaluate(
 def main() -> None:
     warnings.filterwarnings("ignore", category=FutureWarning)  # nerfstudio's use of torch, which users cannot change.
     if sys.argv[1:] == ["--version"]:
+        from importlib.metadata import version
+
         print(f"confmesh {version('confmesh')}")
         return
     commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}

@@ -109,7 +109,7 @@ def test_the_viewer_draws_the_confidence_map_and_the_mesh_during_training(worksp
         choose(page, "confidence", "rgb")
         choose(page, "photo", "normal")
         page.get_by_role("button", name="Show mesh").click()
-        page.get_by_text(re.compile("Showing .* faces")).wait_for()
+        whole = page.get_by_text(re.compile("Showing .* faces")).inner_text()
         wait_until_it_shows(page, UPWARD, 0.02)
         page.screenshot(path=workspace / "mesh.png")
         choose(page, "glb", "ply")
@@ -124,7 +124,7 @@ def test_the_viewer_draws_the_confidence_map_and_the_mesh_during_training(worksp
         page.get_by_role("button", name="Show mesh").click()
         # The box starts around the cameras, and reaches only the tops of the things on the table.
         cropped = page.get_by_text(re.compile("Showing .* faces")).inner_text()
-        assert int(re.sub(r"\D", "", cropped)) < len(mesh.faces) / 2
+        assert int(re.sub(r"\D", "", cropped)) < int(re.sub(r"\D", "", whole)) / 2
 
 
 def test_confmesh_view_draws_a_textured_glb(config, tmp_path):
