@@ -11,8 +11,8 @@ from confmesh_ns.scene.camera import Camera
 _CAPTURE_PIXELS, _PHOTO_PIXELS = 35e6, 1536 * 1024
 """On a CPU, the most pixels that all the photos have together, and that one has. A GPU gets twice as many. More finds
 finer shape, and leaves time for fewer steps."""
-_PIXELS_PER_PASS, _FEWEST_PHOTOS = 640 * 480, 35
-"""The work that a photo gets in each pass, so a larger one gets fewer steps. Fewer photos share the work of 35."""
+_PIXELS_PER_PASS, _FEWEST_PHOTOS = 640 * 480, 45
+"""The work that a photo gets in each pass, so a larger one gets fewer steps. Fewer photos share the work of 45."""
 _FEWEST_STEPS, _FEWEST_VISITS = 80, 3
 """The fewest steps in all, and for each photo, however large the photos are."""
 _PIXELS_PER_GAUSSIAN = 40
