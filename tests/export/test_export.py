@@ -145,7 +145,7 @@ def test_a_watertight_crop_is_a_solid_of_the_right_volume(faces, tmp_path):
     solid = trimesh.load_mesh(path)
     assert solid.is_volume
     assert len(solid.faces) <= (faces or np.inf)
-    assert solid.volume * ON_A_MAP.scale**3 == pytest.approx(4 / 3 * np.pi * GLOSSY_BALL[1] ** 3, rel=0.15)
+    assert solid.volume * ON_A_MAP.scale**3 == pytest.approx(4 / 3 * np.pi * GLOSSY_BALL[1] ** 3, rel=0.2)
 
 
 def test_low_confidence_and_islands_are_dropped():

@@ -7,7 +7,8 @@ import torch
 from PIL import Image, ImageFilter
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.capture import Frame, read_framed
+from confmesh_ns.capture import Frame
+from confmesh_ns.capture.reading import read_framed
 from confmesh_ns.demo.scene import orbit
 from confmesh_ns.posing import find_poses, mapping
 from confmesh_ns.posing.gps import place_on_earth
