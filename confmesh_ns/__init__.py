@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from confmesh_ns.losses.custom import TrainingStep
     from confmesh_ns.meshing.mesh import Mesh
     from confmesh_ns.pipeline.reconstruct import mesh_splat, reconstruct
-    from confmesh_ns.pipeline.result import Report, Result
+    from confmesh_ns.pipeline.result import Result
     from confmesh_ns.pipeline.run import Run, load_run
     from confmesh_ns.renderer import Rendering, render
     from confmesh_ns.scene.camera import Camera
     from confmesh_ns.scene.gaussians import Gaussians
     from confmesh_ns.system.errors import InputError
+    from confmesh_ns.system.report import Report
 
 __all__ = [
     "Camera", "Gaussians", "InputError", "Mesh", "Rendering", "Report", "Result", "Run", "TrainingStep",
@@ -26,12 +27,13 @@ _MODULES = {
     "losses.custom": ["TrainingStep"],
     "meshing.mesh": ["Mesh"],
     "pipeline.reconstruct": ["mesh_splat", "reconstruct"],
-    "pipeline.result": ["Report", "Result"],
+    "pipeline.result": ["Result"],
     "pipeline.run": ["Run", "load_run"],
     "renderer": ["Rendering", "render"],
     "scene.camera": ["Camera"],
     "scene.gaussians": ["Gaussians"],
     "system.errors": ["InputError"],
+    "system.report": ["Report"],
 }
 
 

@@ -9,7 +9,7 @@ import tyro
 
 import confmesh_ns
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
-from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.errors import InputError, naming_files
 
 _Training = Annotated[TrainingSettings, tyro.conf.OmitArgPrefixes]
 _Export = Annotated[ExportSettings, tyro.conf.OmitArgPrefixes]
@@ -34,7 +34,7 @@ def reconstruct(
         viewer: Show the training in a browser.
     """
     options = vars(training) | vars(export) | vars(blocks)
-    output = _checked(output, export)
+    output = _checked(output, export, input)
     confmesh_ns.reconstruct(input, output, work_dir=work_dir, viewer=viewer, **options)
 
 
@@ -56,14 +56,18 @@ def mesh(
         output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
         work_dir: Where the run is kept.
     """
-    output = _checked(output, export)
+    output = _checked(output, export, data)
     confmesh_ns.mesh_splat(splat, data, output, transform=transform, work_dir=work_dir, **vars(training) | vars(export))
 
 
-def _checked(output: Path | None, export: ExportSettings) -> Path:
+def _checked(output: Path | None, export: ExportSettings, data: Path) -> Path:
     """The file to write. A mistyped option is refused here, before seconds are spent on imports."""
-    export.for_file(output := output or Path(export.file_name))
-    return output
+    export.for_file(path := output or Path(export.file_name))
+    if output is None:
+        from confmesh_ns.export.destination import require_ours
+
+        require_ours(path, data)
+    return path
 
 
 def view(mesh: tyro.conf.Positional[Path], host: str = "127.0.0.1", port: int = 7007) -> None:
@@ -125,7 +129,8 @@ def main() -> None:
     commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}
     try:
         description = "Accurate unbounded meshes from photos. --version prints the version."
-        tyro.extras.subcommand_cli_from_dict(commands, description=description)
+        with naming_files():
+            tyro.extras.subcommand_cli_from_dict(commands, description=description)
     except InputError as error:
         raise SystemExit(f"confmesh: {error}") from None
     except KeyboardInterrupt:

@@ -12,6 +12,8 @@ from typing import Literal, cast, get_args
 
 from confmesh_ns.system.errors import refuse_any
 
+MIN_IMAGE_SIZE = 16
+
 
 @dataclass
 class SeedSettings:
@@ -163,6 +165,8 @@ class ExportSettings:
     """Drop faces that are seen from fewer places. By default, as the run has it."""
     refine_megapixels: float | None = None
     """The most megapixels of surface to refine the mesh on, or 0 for no refinement. By default, as the run has it."""
+    check_surface: bool = True
+    """Refuse a run whose surface does not explain its photos."""
 
     @property
     def textured(self) -> bool:
@@ -187,7 +191,7 @@ class ExportSettings:
             f"--format {self.format} does not suit {path.name}": self.format not in (None, kind),
             f"{path} is a folder": path.is_dir(),
             "a crop box needs both --obb-center and --obb-scale": any(box) and not (self.obb_center and self.obb_scale),
-            "the crop box must be finite": not all(math.isfinite(value) for part in box for value in part or ()),
+            "the crop box's numbers must be under a million": not all(abs(v) < 1e6 for part in box for v in part or ()),
             "each side in --obb-scale must be above 0": min(self.obb_scale or [1]) <= 0,
             "--target-num-faces must be 0 or at least 4": self.face_limit < 4,
             "--num-pixels-per-side must be from 64 to 16,384": not _within(self.num_pixels_per_side, 64, 16_384),
@@ -202,7 +206,7 @@ class ExportSettings:
         return replace(self, format=cast(Format, kind))
 
 
-def _within(value: float | None, low: int, high: int) -> bool:
+def _within(value: float | None, low: int, high: float = math.inf) -> bool:
     return value is None or low <= value <= high
 
 
@@ -221,14 +225,18 @@ class TrainingSettings:
     """The most Gaussians there may be. By default it follows the device and the photos."""
     seed: int = 42
     """The seed of training's random numbers."""
+    check_poses: bool = True
+    """Leave out photos whose poses do not fit them, and stop if most do not."""
 
     def check(self) -> None:
-        refuse_any(
-            {
-                f"{flag} must be at least 1, not {value}": value is not None and value < 1
-                for flag, value in (("--max-num-iterations", self.max_num_iterations), ("--budget", self.budget))
-            }
-        )
+        require_seed(self.seed)
+        least = {"max-num-iterations": (self.max_num_iterations, 1), "budget": (self.budget, 1)}
+        least["max-image-size"] = self.max_image_size, MIN_IMAGE_SIZE
+        refuse_any({f"{name} must be at least {low}, not {v}": not _within(v, low) for name, (v, low) in least.items()})
+
+
+def require_seed(seed: int) -> None:
+    refuse_any({f"the seed must be from 0 to {2**32 - 1:,}, not {seed}": not _within(seed, 0, 2**32 - 1)})
 
 
 @dataclass(kw_only=True)

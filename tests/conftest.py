@@ -6,6 +6,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # Workers share the cores, so no thread
 import pytest
 import torch
 
+from confmesh_ns.system.report import reporting
+
+
+@pytest.fixture(autouse=True)
+def own_report():
+    """A warning is given once in a report, so tests must not share one."""
+    with reporting():
+        yield
+
 
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])
 def device(request):

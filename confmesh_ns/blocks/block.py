@@ -22,6 +22,7 @@ from confmesh_ns.meshing.delaunay import triangulate
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.settings import ExportSettings, TrainingSettings
 from confmesh_ns.system.files import fingerprint, whole_or_nothing
+from confmesh_ns.system.report import reporting
 
 _ENDLESS = 1e30
 
@@ -47,8 +48,12 @@ class Block:
     def pivots_file(self) -> Path:
         return self.folder / f"pivots-{self.settings.rule or 'own'}.npz"
 
+    @property
+    def run(self) -> Path:
+        return next(self.folder.glob("confmesh*/run"))
+
     def piece_file(self, faces: int) -> Path:
-        return self.folder / f"piece-{fingerprint([], self.settings, faces)}.npz"
+        return self.folder / f"piece-{fingerprint([], self.folder, self.settings, faces)}.npz"
 
     def progress(self) -> float:
         """The share of training that is done. It is read from the shared folder, so it holds across machines."""
@@ -58,7 +63,7 @@ class Block:
     def scene(self) -> TrainedScene:
         from confmesh_ns.studio.runs import open_run
 
-        return open_run(next(self.folder.glob("confmesh*/run/config.yml")), self.data).as_asked(self.settings)
+        return open_run(self.run / "config.yml", self.data).as_asked(self.settings)
 
     @property
     def survey(self) -> Survey:
@@ -78,7 +83,8 @@ class Block:
         region = tuple(np.clip([*padded.low, *padded.high], -_ENDLESS, _ENDLESS).tolist())
         job = Job(PosedInput.read(self.data, self.capture_file), self.folder, self.training, name="run", region=region)
         (marks := self.folder / "progress").mkdir(exist_ok=True)
-        train(plan(job), lambda done: (marks / str(int(49 * done))).touch())
+        with reporting():
+            train(plan(job), lambda done: (marks / str(int(49 * done))).touch())
 
         pivots, empty = (values.numpy(force=True) for values in self.scene.mesher.pivots())
         own, appearance = self.cell.holds(pivots), self.scene.objective.appearance
@@ -103,7 +109,9 @@ class Block:
 
             whole = piece.mesh
             piece = piece.decimated(self.settings.face_limit, footprints_at(whole.vertices, self))
-            write(coloured(piece.mesh, whole, self, self.settings), self, tile)
+            with reporting() as report:
+                report.include(self.scene.report)
+                write(coloured(piece.mesh, whole, self, self.settings), self, tile)
         Piece.save(piece and piece.decimated(faces, footprints_at(piece.mesh.vertices, self)), self.piece_file(faces))
 
     def colours(self, points: np.ndarray, normals: np.ndarray, shrink: float) -> np.ndarray:

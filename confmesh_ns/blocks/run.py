@@ -18,16 +18,18 @@ from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.run import export
 from confmesh_ns.export.tidy import tidied
 from confmesh_ns.meshing import Mesh
-from confmesh_ns.pipeline.result import Report, Result
+from confmesh_ns.pipeline.result import Result
 from confmesh_ns.planning.limits import training_bytes
 from confmesh_ns.planning.sizing import gaussian_budget, image_size
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.settings import BlockSettings, ExportSettings
 from confmesh_ns.studio.job import Job
+from confmesh_ns.studio.stored import stored_report
 from confmesh_ns.studio.unattended import preset_detail
 from confmesh_ns.system.errors import InputError
-from confmesh_ns.system.files import make_folder, only_one_at_work
+from confmesh_ns.system.files import only_one_at_work
 from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import Report, current_report, stage
 
 _PHOTOS_PER_BLOCK = 100
 """Before the overlap, which about doubles them. Larger blocks repeat less work, and each needs more memory."""
@@ -46,8 +48,6 @@ def reconstruct_in_blocks(job: Job, settings: ExportSettings, split: BlockSettin
     points, cpu = frame.from_input(capture.points), torch.device("cpu")
 
     cells, blocks, largest = partition(cameras, points, count), [], 0
-    if output:
-        make_folder(output.parent)
     with only_one_at_work(folder):
         for number, (cell, photos) in enumerate(cells):
             blocks.append(block := Block(number, cell, folder / f"block_{number:03d}", data, training, settings))
@@ -66,16 +66,28 @@ def reconstruct_in_blocks(job: Job, settings: ExportSettings, split: BlockSettin
         say(f"{count} blocks of {min(sizes)} to {max(sizes)} photos, in {folder}")
         with connect(split.ray_address, count, _WORKER_BYTES + largest) as cluster:
             untrained = [(Block.train, block) for block in blocks if not block.pivots_file.exists()]
-            cluster.run("Training blocks", untrained, lambda: sum(block.progress() for block in blocks) / count)
+            with stage("training"):
+                cluster.run("Training blocks", untrained, lambda: sum(block.progress() for block in blocks) / count)
             source = _Blocks(
                 cluster,
                 _evened(blocks),
-                Survey(cameras, frame, capture.gps_origin),
+                Survey.of(cameras, capture, frame),
+                _report_on(blocks),
                 output.absolute() if output and split.tiles else None,
             )
-            mesh = export(source, settings, output)
+            return Result(*export(source, settings, output), folder)
+
+
+def _report_on(blocks: list[Block]) -> Report:
+    """The report so far, with what the workers found."""
+    report, parts = current_report(), [stored_report(block.run) for block in blocks]
     trained_on = np.concatenate([np.load(block.pivots_file)["poses"] for block in blocks])
-    return Result(mesh, Report(photos_used=len(np.unique(trained_on.round(6), axis=0))), folder)
+    report.photos_used = len(np.unique(trained_on.round(6), axis=0))
+    report.explained = float(np.median([part.explained or 0 for part in parts]))
+    report.warnings += [
+        f"in block {number}, {warning}" for number, part in enumerate(parts) for warning in part.warnings
+    ]
+    return report
 
 
 def _evened(blocks: list[Block]) -> list[Block]:
@@ -90,12 +102,14 @@ class _Blocks:
     cluster: Cluster
     blocks: list[Block]
     survey: Survey
+    report: Report
     tiles_beside: Path | None
 
     @property
     def sharpest_cameras(self) -> Sequence[Camera]:
         return self.survey.cameras
 
+    @stage("meshing and refinement")
     def refined_mesh(self, settings: ExportSettings) -> Mesh:
         faces = min(max(_HEADROOM * settings.face_limit // len(self.blocks), 1000), settings.face_limit)
         calls, output = [], self.tiles_beside

@@ -1,7 +1,5 @@
 """Image files as people bring them."""
 
-import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,15 +8,13 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
-from confmesh_ns.planning.limits import MAX_PHOTOS, MAX_PIXELS, require_at_most
+from confmesh_ns.capture.colour import image_in_srgb
+from confmesh_ns.planning.limits import MAX_PIXELS, require_at_most
 from confmesh_ns.system.errors import InputError
 
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own is less than some phones take.
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".heic", ".heif", ".avif", ".tif", ".tiff", ".webp", ".bmp"}
-_OTHER_FOLDERS = re.compile(r"[._@].*|(masks?|depths?)(_\d+)?|images_\d+|outputs", re.IGNORECASE)
-_OUR_PICTURES = re.compile(r".*\.(ply|glb|obj|stl)\.(png|texture\.jpg)", re.IGNORECASE)
 _Turn = Image.Transpose
 # What makes a photo upright, by its EXIF orientation.
 _TURNS = {
@@ -30,18 +26,9 @@ _TURNS = {
 class UnreadableImage(InputError):
     """A file that cannot be decoded. Callers may skip such a photo."""
 
-    pass
-
-
-def list_images(folder: Path) -> list[Path]:
-    """The image files in the folder and below it, with numbers in names in their numerical order."""
-    found: list[Path] = []
-    for place, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not _OTHER_FOLDERS.fullmatch(name)]
-        names = [name for name in names if not name.startswith(".") and not _OUR_PICTURES.fullmatch(name)]
-        found += [path for name in names if (path := Path(place, name)).suffix.lower() in _SUFFIXES and path.is_file()]
-        require_at_most(len(found), MAX_PHOTOS, f"the number of images so far in {folder}")
-    return sorted(found, key=lambda path: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(path).lower()), path))
+    def __init__(self, message: str, path: Path | None = None) -> None:
+        super().__init__(message)
+        self.path = path or Path()
 
 
 @contextmanager
@@ -53,7 +40,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels.") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:  # Each decoder has its own.
-        raise UnreadableImage(f"{path} cannot be read as an image: {' '.join(str(error).split())}") from error
+        raise UnreadableImage(f"{path} cannot be read as an image: {' '.join(str(error).split())}", path) from error
 
 
 def orientation(image: Image.Image) -> int:
@@ -73,17 +60,20 @@ def turned(image: Image.Image, turn: int, *, back: bool = False) -> Image.Image:
 
 
 def decode(image: Image.Image, size: tuple[int, int], turn: int = 1) -> np.ndarray:
-    """The image as [H, W, 4] uint8 RGBA, after the EXIF orientation `turn` and resized to `size`, a width and height.
+    """The image as [H, W, 4] uint8 sRGB and alpha, after the EXIF orientation `turn` and resized to `size`.
 
-    No colour leaks from under transparent pixels.
+    That is a width and a height. No colour leaks from under transparent pixels.
     """
     size = turned_size(size, turn)
-    reduced = image.draft("RGB", size)
+    reduced, tags = image.draft("RGB", size), image.info
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    elif image.mode == "F":  # It would also take floats to be in 0..255.
+        values = np.nan_to_num(np.asarray(image))
+        image = Image.fromarray((values * (255 if np.median(values) <= 1 else 1)).clip(0, 255).round().astype(np.uint8))
+    image = image.convert("RGBA" if image.has_transparency_data else "CMYK" if image.mode == "CMYK" else "RGB")
     image = image.resize(size, Image.Resampling.LANCZOS, box=reduced[1] if reduced else None)
-    return np.array(turned(image, turn).convert("RGBA"))
+    return np.array(turned(image_in_srgb(image, tags), turn).convert("RGBA"))
 
 
 def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:

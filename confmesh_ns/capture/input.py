@@ -5,7 +5,8 @@ from pathlib import Path
 
 from confmesh_ns.capture.capture import Capture
 from confmesh_ns.capture.frame import Frame
-from confmesh_ns.capture.reading import has_poses, read_framed
+from confmesh_ns.capture.reading import has_poses, read_saved
+from confmesh_ns.system.files import real_path
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def find_input(path: Path) -> Input:
     path = path.absolute()
     posed = has_poses(path)
     # The name is taken before links are followed, as they may lead to a folder of another name.
-    return Input(path.resolve(), (path.parent if posed and path.is_file() else path).stem, posed)
+    return Input(real_path(path), (path.parent if posed and path.is_file() else path).stem, posed)
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,10 @@ class PosedInput:
 
     path: Path
     poses: Path | None
-    """Our own file of poses, if the input came with none or is one block of a larger capture."""
+    """Our own file of poses, which `capture` and `frame` were read from."""
     capture: Capture
     frame: Frame
 
     @staticmethod
-    def read(path: Path, poses: Path | None) -> "PosedInput":
-        return PosedInput(path, poses, *read_framed(path, poses))
-
-    def files(self) -> list[Path]:
-        """The photos and masks."""
-        return [path for shot in self.capture.shots for path in (shot.path, shot.mask) if path and path.is_file()]
+    def read(path: Path, poses: Path) -> "PosedInput":
+        return PosedInput(path, poses, *read_saved(path, poses))

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pycolmap
 import torch
+from PIL import Image
 
 from confmesh_ns.capture.capture import Shot
 from confmesh_ns.capture.images import UnreadableImage, decode, open_image, orientation, same_shape, turned_size
@@ -17,7 +18,8 @@ from confmesh_ns.capture.masks import load_mask
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.system.errors import InputError
-from confmesh_ns.system.progress import say, with_progress
+from confmesh_ns.system.progress import with_progress
+from confmesh_ns.system.report import leave_out
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,18 +31,20 @@ _STRIP = 128
 def read_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result | None]:
     """What `read` makes of each item, on several threads. An image that cannot be decoded is named, and gives None."""
 
-    def attempt(item: Item) -> Result | None:
+    def attempt(item: Item) -> Result | UnreadableImage:
         try:
             return read(item)
         except UnreadableImage as error:
-            say(f"Skipping a photo: {error}")
-            return None
+            return error
 
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        return list(with_progress(pool.map(attempt, items), description, len(items)))
+        results = list(with_progress(pool.map(attempt, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
+    unreadable = [result.path for result in results if isinstance(result, UnreadableImage)]
+    leave_out(unreadable, "damaged, unreadable, or of a kind that cannot be decoded")
+    return [None if isinstance(result, UnreadableImage) else result for result in results]
 
 
 def at_full_size(shot: Shot) -> Camera:
@@ -49,21 +53,28 @@ def at_full_size(shot: Shot) -> Camera:
         return shot.camera.shrunk(max(shot.camera.width, shot.camera.height) / max(image.size))
 
 
+def turn_of_pose(shot: Shot, image: Image.Image) -> int:
+    """The EXIF orientation that takes the stored pixels to those that the pose is for."""
+    # A copy that was shrunk after the poses were found is fine, but not one that was cropped. Some tools pose the
+    # photo as it is shown, and not as it is stored.
+    size = shot.lens.width, shot.lens.height
+    for turn in (orientation(image) if shot.upright else 1, orientation(image)):
+        if same_shape(turned_size(image.size, turn), size):
+            return turn
+    raise InputError(f"{shot.path} is {image.width}×{image.height}, but its pose is for {size[0]}×{size[1]}.")
+
+
+def decode_as_posed(shot: Shot, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The photo's [H, W, 4] pixels and its mask's [H, W] flags, at this width and height and still distorted."""
+    with open_image(shot.path) as image:
+        turn, applied = orientation(image), turn_of_pose(shot, image)
+        rgba = decode(image, size, applied)
+    return rgba, load_mask(shot.mask, size, turn, upright=applied == turn) if shot.mask else np.ones(size[::-1], bool)
+
+
 def load_photo(shot: Shot) -> Photo:
     """The photo as `shot.camera` would have taken it, at that camera's size."""
-    size, lens = (shot.camera.width, shot.camera.height), shot.lens
-    with open_image(shot.path) as image:
-        turn = orientation(image)
-        applied = turn if shot.upright else 1
-        # A copy that was shrunk after the poses were found is fine, but not one that was cropped.
-        if not same_shape(turned_size(image.size, applied), (lens.width, lens.height)):
-            applied = turn  # Some tools pose the photo as it is shown, and not as it is stored.
-        if not same_shape(turned_size(image.size, applied), (lens.width, lens.height)):
-            raise InputError(
-                f"{shot.path} is {image.width}×{image.height}, but its pose is for {lens.width}×{lens.height}."
-            )
-        rgba = decode(image, size, applied)
-    kept = load_mask(shot.mask, size, turn, upright=applied == turn) if shot.mask else np.ones(size[::-1], bool)
+    (rgba, kept), lens = decode_as_posed(shot, (shot.camera.width, shot.camera.height)), shot.lens
     if not lens.is_undistorted() or lens.is_perspective_fisheye():
         rgba, kept = _undistort(rgba, kept, lens, shot.camera)
     opaque = rgba[..., 3] > 127

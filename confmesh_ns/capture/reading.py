@@ -9,11 +9,11 @@ from confmesh_ns.capture.capture import Capture
 from confmesh_ns.capture.colmap import find_models, read_colmap
 from confmesh_ns.capture.frame import Frame
 from confmesh_ns.capture.masks import find_masks
-from confmesh_ns.capture.saved import load_capture
+from confmesh_ns.capture.saved import folder_of, load_capture
 from confmesh_ns.capture.transforms import read_transforms
 from confmesh_ns.planning.limits import MAX_PHOTOS, require_at_most
 from confmesh_ns.system.errors import InputError
-from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import leave_out
 
 MIN_PHOTOS = 3
 _MIN_BASELINE = 0.005
@@ -21,28 +21,36 @@ _MIN_BASELINE = 0.005
 
 
 def has_poses(path: Path) -> bool:
-    """Whether `path` is or holds a COLMAP model or a transforms.json. Raises an InputError if it does not exist."""
+    """Whether `path` is or holds a transforms.json or a COLMAP model. Raises an InputError if it does not exist."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    return path.suffix.lower() == ".json" or bool(find_models(path)) or (path / "transforms.json").is_file()
+    return bool(find_transforms(path) or find_models(path))
 
 
-def read_capture(path: Path) -> Capture:
-    """`path` is a folder with a COLMAP model or a transforms.json, in that order of preference, or the JSON file."""
+def find_transforms(path: Path) -> Path | None:
+    """The JSON file of poses that `path` is or holds."""
+    if path.is_file():
+        return path if path.suffix.lower() == ".json" else None
+    return next(filter(Path.is_file, (path / "transforms.json", path / "transforms_train.json")), None)
+
+
+def read_capture(path: Path, *, as_released: bool = False) -> Capture:
+    """`path` is a folder with a transforms.json or a COLMAP model, in that order of preference, or the JSON file.
+
+    Runs of version 0.1.0 did not keep given poses, so those are read again `as_released`.
+    """
     if not has_poses(path):
         raise InputError(f"no poses in {path}: it has neither a COLMAP model (sparse/0) nor a transforms.json.")
-    if models := find_models(path):
-        return _checked(read_colmap(path, models), path)
-    return _checked(read_transforms(path if path.is_file() else path / "transforms.json"), path)
+    listing, models = find_transforms(path), find_models(path)
+    if listing and not (as_released and models):
+        return _usable(read_transforms(listing, as_stored=as_released), path)
+    return _usable(read_colmap(path, models), path)
 
 
-def read_framed(path: Path, saved: Path | None) -> tuple[Capture, Frame]:
-    """The capture at `path` and its trained frame, with the poses that were `saved` for it or else with its own."""
-    if saved is None:
-        capture = read_capture(path)
-        return capture, Frame.around(capture)
+def read_saved(path: Path, saved: Path) -> tuple[Capture, Frame]:
+    """The capture at `path` and its trained frame, with the poses that were `saved` for it."""
     capture, frame = load_capture(saved, path)
-    return _checked(capture, path, whole=False), frame
+    return _usable(capture, path, whole=False), frame
 
 
 def require_enough(count: int, where: Path) -> None:
@@ -50,17 +58,16 @@ def require_enough(count: int, where: Path) -> None:
         raise InputError(f"only {count} usable photos in {where}: a mesh needs at least {MIN_PHOTOS}.")
 
 
-def _checked(capture: Capture, path: Path, *, whole: bool = True) -> Capture:
+def _usable(capture: Capture, path: Path, *, whole: bool = True) -> Capture:
     if not capture.shots:
         raise InputError(f"no poses in {path}: its model lists no photos.")
     require_at_most(len(capture.shots), MAX_PHOTOS, f"the number of photos in {path}")
     present = [shot for shot in capture.shots if shot.path.is_file()]
-    missing = [str(shot.path) for shot in capture.shots if not shot.path.is_file()]
+    missing = [shot.path for shot in capture.shots if not shot.path.is_file()]
     if not present:
-        raise InputError(f"no images: none of the {len(missing)} posed photos exists, such as {', '.join(missing[:3])}")
-    if missing:
-        say(f"Skipping {len(missing)} posed photos that do not exist: {', '.join(missing)}")
-    require_enough(len(present), path)
+        raise InputError(f"no images: none of the {len(missing)} posed photos exists, such as {missing[0]}")
+    leave_out(missing, "there is a pose, but no such file")
+    require_enough(sum(not shot.held_out for shot in present), path)
     for shot in present:
         if not np.isfinite([*shot.camera.centre, *shot.lens.params]).all() or min(shot.camera.fx, shot.camera.fy) <= 0:
             raise InputError(f"the pose or lens of {shot.path} is not valid.")
@@ -71,6 +78,6 @@ def _checked(capture: Capture, path: Path, *, whole: bool = True) -> Capture:
     if np.ptp(centres, axis=0).max() < max(_MIN_BASELINE * distance, 1e-9):
         raise InputError(f"every photo in {path} was taken from the same place, so they show no depth.")
     if not any(shot.mask for shot in present) and (path.is_dir() or path.suffix.lower() == ".json"):
-        masks = find_masks(path if path.is_dir() else path.parent, [shot.path for shot in present], whole=whole)
+        masks = find_masks(folder_of(path), [shot.path for shot in present], whole=whole)
         present = [replace(shot, mask=mask) for shot, mask in zip(present, masks)]
     return replace(capture, shots=present)

@@ -5,6 +5,7 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pycolmap
@@ -15,27 +16,34 @@ from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import whole_or_nothing
 
 
+def folder_of(data: Path) -> Path:
+    """What the names of the input's photos and masks are relative to."""
+    return data.parent if data.suffix.lower() == ".json" and not data.is_dir() else data
+
+
 def save_capture(file: Path, data: Path, capture: Capture, frame: Frame) -> None:
     """Writes the capture and its frame to `file`.
 
     Paths are kept relative to the user's `data` or else to the file, so that either can be moved.
     """
 
-    def place(path: Path | None) -> tuple[bool, str] | None:
-        in_data = path is not None and path.is_relative_to(data)
-        return None if path is None else (in_data, os.path.relpath(path, data if in_data else file.parent))
+    def place(path: Path) -> tuple[bool, str, str]:
+        in_data = path.is_relative_to(folder := folder_of(data))
+        return in_data, os.path.relpath(path, folder if in_data else file.parent), str(path)
 
     shots = [
         {
             "path": place(shot.path),
-            "mask": place(shot.mask),
+            "mask": shot.mask and place(shot.mask),
             "upright": shot.upright,
+            "held_out": shot.held_out,
             "lens": [shot.lens.model_name, shot.lens.width, shot.lens.height, shot.lens.params.tolist()],
             "pose": [shot.camera.rotation.tolist(), shot.camera.translation.tolist()],
         }
         for shot in capture.shots
     ]
-    text = np.frombuffer(json.dumps({"shots": shots, "gps_origin": capture.gps_origin}).encode(), np.uint8)
+    up = None if capture.up is None else capture.up.tolist()
+    text = np.frombuffer(json.dumps({"shots": shots, "gps_origin": capture.gps_origin, "up": up}).encode(), np.uint8)
     with whole_or_nothing(file) as partial:
         np.savez(partial, text=text, points=capture.points, colours=capture.colours, **asdict(frame))
 
@@ -43,18 +51,25 @@ def save_capture(file: Path, data: Path, capture: Capture, frame: Frame) -> None
 def load_capture(file: Path, data: Path) -> tuple[Capture, Frame]:
     """Reads what `save_capture` wrote, for photos that are now at `data`."""
 
-    def found(place: tuple[bool, str]) -> Path:
-        return Path(os.path.normpath((data if place[0] else file.parent) / place[1]))
+    def found(place: list[Any]) -> Path:
+        path = Path(os.path.normpath((folder_of(data) if place[0] else file.parent) / place[1]))
+        return path if place[0] or path.exists() else Path(place[-1])  # The file may have moved alone.
 
     def shot(entry: dict[str, Any]) -> Shot:
         lens = pycolmap.Camera(**dict(zip(("model", "width", "height", "params"), entry["lens"])))
         rotation, translation = map(np.array, entry["pose"])
         mask = entry["mask"] and found(entry["mask"])
-        return Shot.through(lens, found(entry["path"]), rotation, translation, mask, entry["upright"])
+        return Shot.through(
+            lens, found(entry["path"]), rotation, translation, mask, entry["upright"], entry.get("held_out", False)
+        )
 
     if not file.is_file():
         raise InputError(f"{file}, which holds this run's poses, is gone.")
-    with np.load(file) as arrays:
-        text = json.loads(arrays["text"].tobytes())
-        capture = Capture(list(map(shot, text["shots"])), arrays["points"], arrays["colours"], text["gps_origin"])
-        return capture, Frame(arrays["rotation"], arrays["origin"], float(arrays["scale"]))
+    try:
+        with np.load(file) as arrays:
+            text, points, colours = json.loads(arrays["text"].tobytes()), arrays["points"], arrays["colours"]
+            frame = Frame(arrays["rotation"], arrays["origin"], float(arrays["scale"]))
+    except (BadZipFile, EOFError, KeyError, ValueError) as error:
+        raise InputError(f"{file} is damaged. Delete its folder, and the poses will be found again.") from error
+    up = np.array(text["up"]) if text.get("up") else None
+    return Capture(list(map(shot, text["shots"])), points, colours, text["gps_origin"], up), frame

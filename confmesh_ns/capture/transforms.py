@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,43 @@ import pycolmap
 from confmesh_ns.capture.capture import Capture, Shot
 from confmesh_ns.capture.images import open_image
 from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.report import leave_out
 
 _EXTENSIONS = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG")
 _NUMBERS = "w", "h", "fl_x", "fl_y", "cx", "cy", "camera_angle_x", "camera_angle_y"
 _DISTORTION = "k1", "k2", "k3", "k4", "p1", "p2"
 
 
-def read_transforms(path: Path) -> Capture:
+def read_transforms(path: Path, *, as_stored: bool = False) -> Capture:
+    """With `as_stored`, the file's lists of photos to train on and its `applied_scale` are ignored."""
     try:
         shared = json.loads(path.read_bytes())
-        shots = [_shot(path.parent, shared | frame) for frame in shared["frames"]]
+        scale = 1 if as_stored else float(shared.get("applied_scale", 1))
+        shots = [_shot(path.parent, shared | frame, scale) for frame in shared["frames"]]
+        shots = shots if as_stored else _split(shots, path, shared)
+        cloud = path.parent / name.replace("\\", "/") if (name := shared.get("ply_file_path")) else None
     except KeyError as error:
         raise InputError(f"{path} lacks the entry {error}.") from error
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     except (ValueError, TypeError, IndexError, AttributeError, ZeroDivisionError, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
-    return Capture(sorted(shots, key=lambda shot: shot.path), *_points(path.parent, shared.get("ply_file_path")))
+    points, colours = _points(cloud)
+    sources = [path, cloud] if cloud else [path]
+    return Capture(sorted(shots, key=lambda shot: shot.path), points / scale, colours, sources=sources)
+
+
+def _split(shots: list[Shot], path: Path, shared: dict[str, Any]) -> list[Shot]:
+    """As in nerfstudio, a photo that is in none of the lists is not used, unless there is no list to train on."""
+    train, *others = (
+        {_file(path.parent, name) for name in shared.get(f"{split}_filenames", ())}
+        for split in ("train", "val", "test")
+    )
+    scored = set().union(*others) - train
+    leave_out(sorted(scored), f"{path.name} holds them out, so only ns-eval uses them")
+    unlisted = {shot.path for shot in shots if train} - train - scored
+    leave_out(sorted(unlisted), f"not among the train_filenames of {path.name}")
+    return [replace(shot, held_out=shot.path in scored) for shot in shots if shot.path not in unlisted]
 
 
 def _file(folder: Path, name: str) -> Path:
@@ -35,13 +56,15 @@ def _file(folder: Path, name: str) -> Path:
     return next((found for extension in _EXTENSIONS if (found := Path(f"{named}{extension}")).is_file()), named)
 
 
-def _shot(folder: Path, entry: dict[str, Any]) -> Shot:
+def _shot(folder: Path, entry: dict[str, Any], scale: float) -> Shot:
     path, mask = _file(folder, entry["file_path"]), _file(folder, name) if (name := entry.get("mask_path")) else None
     to_world = np.array(entry["transform_matrix"], float)
     # Its cameras have y up and z backward. Some writers also leave a scale in the axes.
     axes = to_world[:3, :3] * (1, -1, -1)
     rotation = (axes / np.linalg.norm(axes, axis=0)).T
-    return Shot.through(_lens(entry, path), path, rotation, -rotation @ to_world[:3, 3], mask)
+    if np.linalg.det(rotation) < 0.99:
+        raise ValueError(f"the axes in the transform_matrix of {path.name} are mirrored or skewed.")
+    return Shot.through(_lens(entry, path), path, rotation, -rotation @ to_world[:3, 3] / scale, mask)
 
 
 def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
@@ -69,15 +92,12 @@ def _lens(entry: dict[str, Any], path: Path) -> pycolmap.Camera:
     )
 
 
-def _points(folder: Path, name: str | None) -> tuple[np.ndarray, np.ndarray]:
-    if name is None:
+def _points(path: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    if path is None:
         return np.empty((0, 3)), np.empty((0, 3), np.uint8)
-    import trimesh  # Slow to import, and most captures do without.
+    from confmesh_ns.scene.geometry_files import load_geometry  # Slow to import, and most captures do without.
 
-    path = folder / name.replace("\\", "/")
-    try:
-        cloud: Any = trimesh.load(path, process=False)
-        points, colours = np.asarray(cloud.vertices), np.asarray(cloud.visual.vertex_colors)
-    except (OSError, ValueError, AttributeError) as error:
-        raise InputError(f"the point cloud {path} cannot be read: {error}") from error
-    return points, colours[:, :3] if len(colours) == len(points) else np.full(points.shape, 128, np.uint8)
+    cloud = load_geometry(path)
+    points = np.asarray(getattr(cloud, "vertices", ())).reshape(-1, 3)
+    colours = np.asarray(getattr(getattr(cloud, "visual", None), "vertex_colors", ()))
+    return points, colours[:, :3] if 0 < len(colours) == len(points) else np.full(points.shape, 128, np.uint8)

@@ -8,7 +8,7 @@ import open3d as o3d
 import trimesh
 from scipy.spatial import KDTree
 
-from confmesh_ns.export.loading import load_geometry
+from confmesh_ns.scene.geometry_files import load_geometry
 from confmesh_ns.system.errors import InputError
 
 

@@ -18,15 +18,17 @@ THRESHOLDS = {
 }  # fmt: skip
 """In metres."""
 
-_ICP_ROUNDS = [(1, 80), (0.5, 20), (0.5, 2)]
-"""The voxel size and the furthest match, in thresholds."""
+_ICP_ROUNDS = [(1, 80), (0.5, 20), (0, 2)]
+"""The voxel size and the furthest match, in thresholds. With no voxels, every nth point is kept."""
+_UNIFORM_POINTS = 4_000_000
 _CAMERA_TOLERANCE = 0.2
-_SAMPLES = 30_000_000
 _registration = o3d.pipelines.registration
+_CONVERGENCE = _registration.ICPConvergenceCriteria(relative_fitness=1e-6, relative_rmse=20, max_iteration=30)
+"""The data set's toolbox passes its 20 iterations in the place of the relative error, and so allows the default 30."""
 
 
 def compare_with_scene(mesh: Surface, folder: Path, poses: Path, threshold: float | None) -> Comparison:
-    """Compares a mesh with the scan in a scene's `folder`. `poses` is the capture that the mesh was made from."""
+    """Compares a mesh's vertices with the scan in a scene's `folder`. The mesh was made from the capture `poses`."""
     name = folder.resolve().name
     scan, crop, log, alignment = (folder / f"{name}{end}" for end in (".ply", ".json", "_COLMAP_SfM.log", "_trans.txt"))
     if missing := [path.name for path in (scan, crop, log, alignment) if not path.is_file()]:
@@ -38,12 +40,10 @@ def compare_with_scene(mesh: Surface, folder: Path, poses: Path, threshold: floa
     truth = volume.crop_point_cloud(_cloud(Surface.read(scan).points))
 
     to_truth = _align_cameras(poses, log, np.loadtxt(alignment))
-    moved = Surface(mesh.points @ to_truth[:3, :3].T + to_truth[:3, 3], mesh.faces)
-    samples = _cloud(_around(moved, truth, 80 * threshold).sample(threshold / 4, _SAMPLES))
+    samples = _cloud(mesh.points @ to_truth[:3, :3].T + to_truth[:3, 3])
     for voxel, reach in with_progress(_ICP_ROUNDS, "Aligning"):
-        pair = (cloud.voxel_down_sample(voxel * threshold) for cloud in (volume.crop_point_cloud(samples), truth))
-        limit = _registration.ICPConvergenceCriteria(max_iteration=20)
-        found = _registration.registration_icp(*pair, reach * threshold, np.eye(4), _similarity(), limit)
+        pair = (_thinned(cloud, voxel * threshold) for cloud in (volume.crop_point_cloud(samples), truth))
+        found = _registration.registration_icp(*pair, reach * threshold, np.eye(4), _similarity(), _CONVERGENCE)
         samples.transform(found.transformation)
     ours, theirs = (cloud.voxel_down_sample(threshold / 2) for cloud in (volume.crop_point_cloud(samples), truth))
     if ours.is_empty():
@@ -75,17 +75,10 @@ def _align_cameras(poses: Path, log: Path, reference_to_truth: np.ndarray) -> np
     return np.asarray(found.transformation)
 
 
-def _around(mesh: Surface, truth: Any, margin: float) -> Surface:
-    """The faces near the scan, so that samples are not spent on the background."""
-    if mesh.faces is None:
-        return mesh
-    corners = mesh.points[mesh.faces]
-    near = (corners.max(axis=1) > truth.get_min_bound() - margin) & (
-        corners.min(axis=1) < truth.get_max_bound() + margin
-    )
-    if not near.all(axis=1).any():
-        raise InputError("none of the mesh is near the scan once the cameras are aligned.")
-    return Surface(mesh.points, mesh.faces[near.all(axis=1)])
+def _thinned(cloud: Any, voxel: float) -> Any:
+    if voxel:
+        return cloud.voxel_down_sample(voxel)
+    return cloud.uniform_down_sample(max(round(len(cloud.points) / _UNIFORM_POINTS), 1))
 
 
 def _cloud(points: np.ndarray) -> Any:

@@ -12,10 +12,10 @@ import viser
 from trimesh.exchange.gltf import export_glb
 
 from confmesh_ns.export.formats import textured_glb, unlit
-from confmesh_ns.export.loading import load_geometry
 from confmesh_ns.export.shading import Shading, vertex_colours
 from confmesh_ns.meshing.mesh import Mesh, Texture, vertex_normals
-from confmesh_ns.system.errors import InputError
+from confmesh_ns.scene.geometry_files import load_geometry
+from confmesh_ns.system.errors import InputError, refuse_any
 from confmesh_ns.system.progress import say
 
 
@@ -49,6 +49,7 @@ def _as_glb(mesh: Mesh, shading: Shading) -> bytes:
 
 def view(path: Path, host: str, port: int) -> None:
     """Serves the file until Ctrl-C."""
+    refuse_any({f"--port must be from 0 to 65,535, not {port}": not 0 <= port <= 65_535})
     mesh = _read(path)
     # Centred and scaled by where most of the vertices are, as an unbounded mesh reaches very far.
     centre = np.median(mesh.vertices, axis=0)

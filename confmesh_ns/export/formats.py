@@ -1,17 +1,18 @@
 """Each file format: the frame that it is written in, and its writer."""
 
+import hashlib
 import io
-import json
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
-from scipy.spatial.transform import Rotation
 
-from confmesh_ns.capture.frame import Frame, upward
+from confmesh_ns.capture.frame import Frame
 from confmesh_ns.capture.survey import Survey
+from confmesh_ns.capture.up import levelling
 from confmesh_ns.export.normal_map import tangents
 from confmesh_ns.export.ply import write_ply
 from confmesh_ns.meshing import Mesh
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     import trimesh
 
 _Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
-_LEVEL = np.cos(np.radians(8))
 _DISTANT = 1000
 """In scene sizes. Further from the origin, float32 would round the detail away."""
 _QUALITY = 92
@@ -34,28 +34,18 @@ def in_input_frame(mesh: Mesh, trained: Frame) -> Mesh:
 
 
 def write_mesh(mesh: Mesh, survey: Survey, path: Path) -> Mesh:
-    """Takes a mesh in the trained frame, and returns it as written. `path`.json records the way back to the input."""
-    kind, mesh = path.suffix.lower()[1:], in_input_frame(mesh, survey.frame)
-    placement = _placement(kind, survey)
-    mesh = replace(mesh, vertices=placement.from_input(mesh.vertices), normals=mesh.normals @ placement.rotation.T)
-    to_input = np.vstack([np.column_stack([placement.rotation.T, placement.origin]), [0, 0, 0, 1]])
-    record: dict[str, Any] = {"to_input": to_input.tolist()}
-    if survey.gps_origin:
-        record["gps_origin"] = dict(zip(("latitude", "longitude", "altitude"), survey.gps_origin))
-    write_whole(path.with_name(f"{path.name}.json"), json.dumps(record, indent=1).encode())
-    {"ply": write_ply, "glb": _write_glb, "obj": _write_obj, "stl": _write_stl}[kind](mesh, path)
+    """Takes a mesh in the trained frame, and returns it as written."""
+    mesh, frame = in_input_frame(mesh, survey.frame), placement(path, survey)
+    mesh = replace(mesh, vertices=frame.from_input(mesh.vertices), normals=mesh.normals @ frame.rotation.T)
+    {".ply": write_ply, ".glb": _write_glb, ".obj": _write_obj, ".stl": _write_stl}[path.suffix.lower()](mesh, path)
     return mesh
 
 
-def _placement(kind: str, survey: Survey) -> Frame:
+def placement(path: Path, survey: Survey) -> Frame:
     """The transform from the input's frame to the file's. GLB and STL hold only float32, and GLB has y up."""
-    frame, rotation = survey.frame, np.eye(3)
-    distant = kind in ("glb", "stl") and abs(frame.origin).max() * frame.scale > _DISTANT
-    if kind == "glb":
-        up = upward(survey.cameras) @ frame.rotation
-        # Poses that are within a few degrees of z up were levelled by better means than our guess.
-        up = (0, 0, 1) if survey.gps_origin or up[2] > _LEVEL else up
-        rotation = _Y_UP @ Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
+    frame, kind = survey.frame, path.suffix.lower()
+    distant = kind in (".glb", ".stl") and abs(frame.origin).max() * frame.scale > _DISTANT
+    rotation = _Y_UP @ levelling(survey.up) if kind == ".glb" else np.eye(3)
     return Frame(rotation, frame.origin.round() if distant else np.zeros(3), 1)
 
 
@@ -120,6 +110,7 @@ def _write_obj(mesh: Mesh, path: Path) -> None:
 
     # OBJ has no way to quote a file's name. The side files go first, so the mesh is whole once it is there.
     stem = "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in path.name)
+    stem += "" if stem == path.name else f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:6]}"
     write_whole(path.with_name(f"{stem}.texture.jpg"), _jpeg(mesh))
     material = f"newmtl photos\nKd 1 1 1\nKs 0 0 0\nmap_Kd {stem}.texture.jpg\n"
     write_whole(path.with_name(f"{stem}.mtl"), material.encode())

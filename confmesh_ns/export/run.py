@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from confmesh_ns.export.formats import in_input_frame, write_mesh
+from confmesh_ns.checks.surface import require_explained
+from confmesh_ns.export.destination import require_no_input
+from confmesh_ns.export.formats import in_input_frame, placement, write_mesh
 from confmesh_ns.export.normal_map import with_normal_map
 from confmesh_ns.export.picture import picture
+from confmesh_ns.export.record import summary, write_record
 from confmesh_ns.export.source import Palette, Source, footprints_at
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.meshing.mesh import face_pixels
@@ -16,15 +19,31 @@ from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings
 from confmesh_ns.system.files import whole_or_nothing
 from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import Report, current_report, reporting, stage
 
 
-def export(source: Source, settings: ExportSettings, path: Path | None) -> Mesh:
-    """Returns the mesh in the frame of the input's poses, and writes it to `path` unless that is None."""
-    whole = source.refined_mesh(settings)
-    mesh = coloured(within_face_limit(whole, source, settings), whole, source, settings)
-    if path:
-        write(mesh, source, path)
-    return in_input_frame(mesh, source.survey.frame)
+def export(source: Source, settings: ExportSettings, path: Path | None) -> tuple[Mesh, Report]:
+    """Returns the mesh in the frame of the input's poses and its report, and writes both unless `path` is None."""
+    with reporting() as report:
+        report.include(source.report)
+        report.photos_used, report.up = report.photos_used or len(source.survey.cameras), source.survey.up.tolist()
+        if source.survey.gps_origin:
+            report.unit, report.unit_source = "m", "GPS"
+        if path:
+            require_no_input(path, map(Path, report.pose_files))
+        if settings.check_surface:
+            require_explained(report.explained)
+        whole = source.refined_mesh(settings)
+        with stage("decimation"):
+            mesh = within_face_limit(whole, source, settings)
+        with stage("colour"):
+            mesh = coloured(mesh, whole, source, settings)
+        if path:
+            write(mesh, source, path)
+        say(summary(report))
+        if path:
+            say(f"See {path.name}.png, where red on the right is doubtful and worth more photos, and {path.name}.json.")
+    return in_input_frame(mesh, source.survey.frame), report
 
 
 def within_face_limit(mesh: Mesh, source: Palette, settings: ExportSettings) -> Mesh:
@@ -48,11 +67,13 @@ def coloured(mesh: Mesh, whole: Mesh, source: Palette, settings: ExportSettings)
 
 
 def write(mesh: Mesh, source: Palette, path: Path) -> None:
-    """Saves a mesh that is in the trained frame, with a picture beside it."""
-    written = write_mesh(mesh, source.survey, path)
+    """Saves a mesh that is in the trained frame, with a picture and the report beside it."""
+    survey = source.survey
+    with stage("writing"):
+        with whole_or_nothing(path.with_name(f"{path.name}.png")) as partial:
+            picture(mesh, survey).save(partial, compress_level=3)
+        written = write_mesh(mesh, survey, path)
+    write_record(path, placement(path, survey), survey, current_report())
     extent = " × ".join(f"{side:.4g}" for side in np.ptp(written.vertices, axis=0))
-    unit = "m" if source.survey.gps_origin else "in the poses' units"
+    unit = "m" if survey.gps_origin else "units"
     say(f"Saved {path}: {len(mesh.faces):,} faces, {path.stat().st_size / 1e6:.1f} MB, {extent} {unit}.")
-    with whole_or_nothing(preview := path.with_name(f"{path.name}.png")) as partial:
-        picture(mesh, source.survey.cameras).save(partial, compress_level=3)
-    say(f"See {preview}. What is red on its right is doubtful, and worth more photos.")

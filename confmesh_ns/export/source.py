@@ -1,7 +1,7 @@
 """What a mesh is exported from: one trained scene, or anything else that can give a surface and its colours."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -24,6 +24,7 @@ from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.settings import ExportSettings, MeshSettings
+from confmesh_ns.system.report import Report, stage
 
 _ON_BOX = 1e-3
 """A vertex that is within this share of a box's size from one of its sides lies on it."""
@@ -45,6 +46,10 @@ class Palette(Protocol):
 
 class Source(Palette, Protocol):
     """One trained scene, or several blocks."""
+
+    @property
+    def report(self) -> Report:
+        """What is known of it so far."""
 
     def refined_mesh(self, settings: ExportSettings) -> Mesh:
         """The surface in the trained frame, before decimation."""
@@ -74,6 +79,7 @@ class TrainedScene:
     meshing: MeshSettings
     find_originals: Callable[[], Originals | None]
     """Gives None if the photos are gone."""
+    report: Report = field(default_factory=Report)
 
     def as_asked(self, settings: ExportSettings) -> "TrainedScene":
         """A copy whose meshing settings are the run's own, except where the export's options give others."""
@@ -94,8 +100,10 @@ class TrainedScene:
         return (self.originals or self.survey).cameras
 
     def refined_mesh(self, settings: ExportSettings) -> Mesh:
-        mesh, box = self._extracted(settings)
-        return self.refined(mesh, box).finished(mesh)
+        with stage("meshing"):
+            mesh, box = self._extracted(settings)
+        with stage("refinement"):
+            return self.refined(mesh, box).finished(mesh)
 
     def _extracted(self, settings: ExportSettings) -> tuple[Mesh, Box | None]:
         """The Gaussians' own surface, and the box that it was cropped to."""

@@ -10,7 +10,7 @@ import tyro
 
 from confmesh_ns.studio.config import EVERY_INTERFACE, ConfmeshTrainerConfig
 from confmesh_ns.studio.exporter import ExportConfmeshMesh
-from confmesh_ns.system.errors import InputError, TrainingStopped
+from confmesh_ns.system.errors import TrainingStopped, as_input_error
 
 
 def patch_running_command() -> None:
@@ -35,8 +35,8 @@ def report_errors_in_one_line() -> None:
     usual = sys.excepthook
 
     def report(kind: type[BaseException], error: BaseException, trace: Any) -> None:
-        if isinstance(error, InputError | TrainingStopped):
-            raise SystemExit(f"confmesh: {error}" if isinstance(error, InputError) else 130)
+        if (fault := as_input_error(error)) or isinstance(error, TrainingStopped):
+            raise SystemExit(f"confmesh: {fault}" if fault else 130)
         usual(kind, error, trace)
 
     sys.excepthook = report

@@ -1,24 +1,29 @@
 """From photos to a mesh, stage by stage: find the input, pose, plan, train, mesh, refine, write."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from confmesh_ns.capture.input import find_input
+from confmesh_ns.capture.input import Input, find_input
+from confmesh_ns.export.destination import require_no_input
 from confmesh_ns.export.run import export
 from confmesh_ns.losses.custom import CustomLoss
 from confmesh_ns.pipeline.options import as_settings, for_output
-from confmesh_ns.pipeline.result import Report, Result
+from confmesh_ns.pipeline.result import Result
 from confmesh_ns.planning.devices import choose_device
-from confmesh_ns.posing import pose
+from confmesh_ns.posing.pose import pose
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
 from confmesh_ns.studio.job import Job
 from confmesh_ns.studio.runs import open_run
 from confmesh_ns.studio.unattended import plan, train
-from confmesh_ns.system.errors import InputError, refuse_any
-from confmesh_ns.system.files import make_folder
+from confmesh_ns.system.errors import InputError, naming_files, refuse_any
+from confmesh_ns.system.files import real_path, require_writable
+from confmesh_ns.system.report import current_report, reporting
 
 
+@naming_files()
+@reporting()
 def reconstruct(
     data: str | Path,
     output: str | Path | None = None,
@@ -54,9 +59,7 @@ def reconstruct(
         }
     )
     choose_device()  # A GPU that cannot be used should stop us before the poses are found.
-    found = find_input(Path(data))
-    folder = Path(work_dir).resolve() / found.name
-    job = Job(pose(found, folder / "poses"), folder, training, viewer=viewer, losses=losses or {})
+    job = replace(_posed_job(find_input(Path(data)), work_dir, training, output), viewer=viewer, losses=losses or {})
     if split.blocks:
         from confmesh_ns.blocks.run import reconstruct_in_blocks
 
@@ -64,6 +67,8 @@ def reconstruct(
     return _train_and_export(job, settings, output)
 
 
+@naming_files()
+@reporting()
 def mesh_splat(
     splat: str | Path,
     data: str | Path,
@@ -86,25 +91,31 @@ def mesh_splat(
     training, settings = as_settings(options, TrainingSettings, ExportSettings)
     settings, output = for_output(settings, output)
     training.check()
-    splat_file, transform_file = Path(splat).resolve(), Path(transform).resolve() if transform else None
-    for path in (splat_file, transform_file):
-        if path and not path.is_file():
-            raise InputError(f"{path} does not exist.")
-    if output and output.resolve() == splat_file:
-        raise InputError(f"the mesh would replace {splat}. Choose another --output.")
+    files = [real_path(path) for path in (splat, transform) if path]
+    refuse_any({f"{path} does not exist": not path.is_file() for path in files})
+    if output:
+        require_no_input(output, files)
     found = find_input(Path(data))
     if not found.has_poses:
         raise InputError(f"no poses in {data}. It must be the COLMAP model or transforms.json that trained the splat.")
-    folder = Path(work_dir).resolve() / found.name
-    job = Job(pose(found, folder / "poses"), folder, training, splat=splat_file, splat_transform=transform_file)
+    job = _posed_job(found, work_dir, training, output)
+    job = replace(job, splat=files[0], splat_transform=files[1] if transform else None)
     return _train_and_export(job, settings, output)
 
 
-def _train_and_export(job: Job, settings: ExportSettings, output: Path | None) -> Result:
+def _posed_job(found: Input, work_dir: str | Path, training: TrainingSettings, output: Path | None) -> Job:
+    """An output that cannot or must not be written stops us here, and not after training."""
     if output:
-        make_folder(output.parent)  # A folder that cannot be made should stop us before training, and not after.
-    config = plan(job)
-    run = train(config)
-    scene = open_run(run / "config.yml", posed=job.posed)
-    mesh = export(scene.as_asked(settings), settings, output)
-    return Result(mesh, Report(photos_used=len(scene.survey.cameras)), run)
+        require_writable(output.parent)
+    folder = real_path(work_dir) / found.name
+    posed = pose(found, folder / "poses", check=training.check_poses)
+    if output:
+        require_no_input(output, [*map(Path, current_report().pose_files), *posed.capture.files()])
+    return Job(posed, folder, training)
+
+
+def _train_and_export(job: Job, settings: ExportSettings, output: Path | None) -> Result:
+    run = train(plan(job))
+    scene = open_run(run / "config.yml", job.posed.path)
+    scene.report.include(current_report())
+    return Result(*export(scene.as_asked(settings), settings, output), run)

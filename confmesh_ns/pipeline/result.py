@@ -4,14 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from confmesh_ns.meshing import Mesh
-
-
-@dataclass(frozen=True)
-class Report:
-    """Facts about how a mesh was made."""
-
-    photos_used: int
-    """How many photos were trained on. Those that could not be posed or decoded do not count."""
+from confmesh_ns.system.report import Report
 
 
 @dataclass(frozen=True)

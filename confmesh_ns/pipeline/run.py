@@ -17,9 +17,12 @@ from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.settings import ExportSettings
 from confmesh_ns.studio.images import display_images
 from confmesh_ns.studio.runs import open_run
-from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.errors import InputError, naming_files
+from confmesh_ns.system.files import require_writable
+from confmesh_ns.system.report import Report
 
 
+@naming_files()
 def load_run(run: str | Path, data: str | Path | None = None) -> "Run":
     """Opens a run's latest checkpoint, on the GPU if there is one. Open only runs that you trust: YAML can run code.
 
@@ -54,6 +57,11 @@ class Run:
         """Takes points and cameras between the input's frame and the trained one."""
         return self._scene.survey.frame
 
+    @property
+    def report(self) -> Report:
+        """On the input and the training."""
+        return self._scene.report
+
     @torch.no_grad()
     def render(self, camera: Camera) -> dict[str, Tensor]:
         """The viewer's float32 [H, W, channels] images by name, on the run's device.
@@ -65,10 +73,13 @@ class Run:
         background = self._scene.objective.background(camera, self.gaussians.means.device)
         return display_images(render(self.gaussians, camera), camera, background)
 
+    @naming_files()
     def export(self, output: str | Path | None = None, **options: Any) -> Mesh:
         """Meshes and refines the run, and writes the mesh to `output` unless that is None.
 
         `options` are the flags of `ns-export confmesh-mesh` with underscores, such as `target_num_faces=50_000`.
         """
         settings, path = for_output(as_settings(options, ExportSettings)[0], output)
-        return export(self._scene.as_asked(settings), settings, path)
+        if path:
+            require_writable(path.parent)
+        return export(self._scene.as_asked(settings), settings, path)[0]

@@ -1,9 +1,11 @@
 """Keypoints, found in upright copies of the photos, because pycolmap cannot read all that users bring."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import pycolmap
 from PIL import ExifTags, Image
@@ -59,14 +61,29 @@ def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Pa
         with writing(folder / name):
             Image.fromarray(rgba[..., :3] * (rgba[..., 3:] > 127)).save(folder / name, quality=95)
             Image.fromarray(kept).save(folder / "masks" / f"{name}.png")
-        film = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
-        # It is defined by the diagonal. Sensors are 3:2 or 4:3, and other shapes are cut from the latter.
-        film_width = 36 if abs(max(size) / min(size) - 1.5) < 0.05 else 34.6
-        focal = film / film_width if isinstance(film, int) and film > 0 else None
+        focal = exif_focal(details, size)
         lens = exif.get(ExifTags.Base.Model), str(details.get(ExifTags.Base.FocalLength)), focal
         return Copy(name, photos[index], size, small, lens, focal, position)
 
     return [found for found in read_each(copy, range(len(photos)), "Reading photos") if found]
+
+
+def exif_focal(details: Mapping[int, Any], size: tuple[int, int]) -> float | None:
+    """The focal length in lengths of the longer side, from the EXIF `details` of a photo of this size."""
+
+    def number(tag: int) -> float:
+        value = details.get(tag)
+        return float(value) if isinstance(value, Real) and float(value) > 0 else 0
+
+    tags = ExifTags.Base
+    if film := number(tags.FocalLengthIn35mmFilm):
+        # It is defined by the diagonal. Sensors are 3:2 or 4:3, and other shapes are cut from the latter.
+        return film / (36 if abs(max(size) / min(size) - 1.5) < 0.05 else 34.6)
+    millimetres = {3: 10, 4: 1, 5: 0.001}.get(details.get(tags.FocalPlaneResolutionUnit, 2), 25.4)
+    # The resolution is that of the photo as it was taken, and this may be a smaller copy.
+    taken = max(number(tags.ExifImageWidth), number(tags.ExifImageHeight)) or max(size)
+    focal = number(tags.FocalLength) * number(tags.FocalPlaneXResolution) / millimetres / taken
+    return focal if focal > 0.2 and 3 < number(tags.FocalLength) / focal < 60 else None  # The sensor's width, in mm.
 
 
 def find_keypoints(copies: Sequence[Copy], folder: Path, database: Path) -> None:

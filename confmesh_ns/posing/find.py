@@ -1,4 +1,4 @@
-"""The steps from a folder of photos or a video to cached poses."""
+"""The steps from a folder of photos or a video to poses, by structure from motion."""
 
 import shutil
 from dataclasses import replace
@@ -6,70 +6,63 @@ from pathlib import Path
 
 import numpy as np
 import pycolmap
-from filelock import FileLock
-from scipy.spatial.transform import Rotation
 
-from confmesh_ns.capture import Capture, Frame
-from confmesh_ns.capture.colmap import model_capture
-from confmesh_ns.capture.frame import upward
-from confmesh_ns.capture.images import list_images
-from confmesh_ns.capture.input import Input, PosedInput
+from confmesh_ns.capture import Capture, Frame, Shot
+from confmesh_ns.capture.listing import account_for, list_photos, list_videos
 from confmesh_ns.capture.masks import find_masks
-from confmesh_ns.capture.reading import require_enough
-from confmesh_ns.capture.saved import save_capture
-from confmesh_ns.posing import video
+from confmesh_ns.capture.reading import MIN_PHOTOS, require_enough
+from confmesh_ns.capture.up import estimate_up, levelling
+from confmesh_ns.posing.cache import RECIPE, cached_capture
 from confmesh_ns.posing.features import Copy, find_keypoints, make_copies
 from confmesh_ns.posing.gps import place_on_earth
 from confmesh_ns.posing.mapping import map_photos, report
 from confmesh_ns.posing.pairs import match_photos
+from confmesh_ns.posing.video import extract_frames
 from confmesh_ns.system.errors import InputError
-from confmesh_ns.system.files import fingerprint, make_folder, writing
+from confmesh_ns.system.files import fingerprint, writing
 from confmesh_ns.system.progress import say
-
-
-def pose(found: Input, cache: Path) -> PosedInput:
-    """Reads the input's own poses. If it has none, they are found by structure from motion and kept below `cache`."""
-    return PosedInput.read(found.path, None if found.has_poses else find_poses(found.path, cache))
+from confmesh_ns.system.report import current_report, leave_out, stage
 
 
 def find_poses(data: Path, cache: Path) -> Path:
     """The file of poses for `data`, somewhere below `cache`. They are found only if the input is new or has changed."""
-    photos = list_images(data / "images" if (data / "images").is_dir() else data)
-    photos = [path for path in photos if not path.is_relative_to(cache)]
-    clip = None if photos else _the_video(data)
+    photos = list_photos(data / "images" if (data / "images").is_dir() else data)
+    clip = _the_video(data) if len(photos) < MIN_PHOTOS else None
+    masks = [] if clip or not photos else find_masks(data, photos)
+    used = [clip] if clip else [*photos, *filter(None, masks)]
+    others = account_for(data, used, "the video is used instead" if clip else "only those in images/ are used")
+    if not used:
+        raise InputError(f"no images: {data} holds no photos (JPEG, PNG, HEIC, AVIF, TIFF, WebP, BMP) and no video.")
     if not clip:
         require_enough(len(photos), data)
-    folder = cache / fingerprint([clip] if clip else [*photos, *list_images(data / "masks")])
-    make_folder(folder)
-    with FileLock(folder / ".lock"):
-        if (saved := folder / "capture.npz").is_file():
-            say(f"Using the poses in {folder}")
-            return saved
-        scratch = folder / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)
+    folder = cache / fingerprint(used, data, RECIPE)
+
+    @stage("finding poses")
+    def from_scratch() -> Capture:
+        shutil.rmtree(scratch := folder / "scratch", ignore_errors=True)
         try:
-            photos = video.extract_frames(clip, folder / "images") if clip else photos
-            copies = make_copies(photos, [None] * len(photos) if clip else find_masks(data, photos), scratch)
+            frames = extract_frames(clip, folder / "images") if clip else photos
+            current_report().photos_found = len(frames)
+            copies = make_copies(frames, masks or [None] * len(frames), scratch)
             require_enough(len(copies), data)
-            capture = _pose(copies, scratch)
+            return _placed(*_posed(copies, scratch))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        save_capture(saved, data, capture, replace(Frame.around(capture), rotation=np.eye(3)))
+
+    saved, facts = cached_capture(folder, data, from_scratch), current_report()
+    facts.photos_found = (facts.photos_found or 0) + others
     return saved
 
 
-def _the_video(data: Path) -> Path:
-    if data.is_file():
-        return data
-    clips = [path for path in data.iterdir() if path.suffix.lower() in video.SUFFIXES and path.name[0] != "."]
+def _the_video(data: Path) -> Path | None:
+    clips = [data] if data.is_file() else list_videos(data)
     if len(clips) > 1:
-        raise InputError(f"{data} holds {len(clips)} videos and no photos. Name the one to use.")
-    if not clips:
-        raise InputError(f"no images: {data} holds no photos (JPEG, PNG, HEIC, AVIF, TIFF, WebP, BMP) and no video.")
-    return clips[0]
+        raise InputError(f"{data} holds {len(clips)} videos and too few photos. Name the one to use.")
+    return clips[0] if clips else None
 
 
-def _pose(copies: list[Copy], scratch: Path) -> Capture:
+def _posed(copies: list[Copy], scratch: Path) -> tuple[Capture, list[Copy]]:
+    """The capture in the mapper's own frame, and the copy of each of its photos."""
     pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
     pycolmap.set_random_seed(0)
     database = scratch / "database.db"
@@ -79,17 +72,26 @@ def _pose(copies: list[Copy], scratch: Path) -> Capture:
         model = map_photos(database, scratch)
     report(model, len(copies))
 
-    capture, by_name = model_capture(model, scratch), {copy.name: copy for copy in copies}
-    posed = [by_name.pop(shot.path.name) for shot in capture.shots]
-    if by_name:
-        say(f"These match too few of the others: {', '.join(copy.original.name for copy in by_name.values())}")
-    cameras = [shot.camera for shot in capture.shots]
-    level = Rotation.align_vectors([[0, 0, 1]], [upward(cameras)])[0].as_matrix()
-    on_earth = place_on_earth(cameras, [copy.position for copy in posed])
-    frame, origin = on_earth or (replace(Frame.around(capture), rotation=level), None)
-    shots = []
-    for shot, copy in zip(capture.shots, posed):
-        shot.lens.rescale(*copy.size)
-        camera = frame.camera_from_input(shot.camera)
-        shots.append(shot.through(shot.lens, copy.original, camera.rotation, camera.translation, upright=True))
-    return Capture(shots, frame.from_input(capture.points), capture.colours, origin)
+    images = {image.name: image for image in model.images.values() if image.has_pose}
+    leave_out([copy.original for copy in copies if copy.name not in images], "too few matches with the other photos")
+    posed, shots = [copy for copy in copies if copy.name in images], []
+    for copy in posed:
+        pose, lens = images[copy.name].cam_from_world().matrix(), pycolmap.Camera(images[copy.name].camera.todict())
+        lens.rescale(*copy.size)
+        shots.append(Shot.through(lens, copy.original, pose[:, :3], pose[:, 3], upright=True))
+    points = [point for _, point in sorted(model.points3D.items())]
+    return Capture(shots, np.array([p.xyz for p in points]), np.array([p.color for p in points], np.uint8)), posed
+
+
+def _placed(capture: Capture, copies: list[Copy]) -> Capture:
+    """The capture with z up, and in metres if GPS allows."""
+    cameras, facts = [shot.camera for shot in capture.shots], current_report()
+    up = estimate_up(cameras, capture.points)
+    if placed := place_on_earth(cameras, [copy.position for copy in copies], up):
+        say(f"Placed by GPS, in metres with z up. The median photo is {placed.noise:.2f} m from its tag.")
+        frame, facts.unit, facts.unit_source, facts.up_source = placed.frame, "m", "GPS", placed.up_source
+    else:
+        frame, facts.up_source = replace(Frame.around(capture), rotation=levelling(up.direction)), up.source
+    moved = map(frame.camera_from_input, cameras)
+    shots = [shot.posed(camera.rotation, camera.translation) for shot, camera in zip(capture.shots, moved)]
+    return Capture(shots, frame.from_input(capture.points), capture.colours, placed and placed.origin, np.eye(3)[2])

@@ -1,15 +1,17 @@
 """Placing a capture in metres east, north and up, by its photos' GPS tags."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pycolmap
 from PIL import ExifTags, Image
 from scipy.spatial.transform import Rotation
 
-from confmesh_ns.capture.frame import Frame, upward
+from confmesh_ns.capture.frame import Frame
+from confmesh_ns.capture.up import Up, angle_between, levelling, skyward
 from confmesh_ns.scene.camera import Camera
-from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import warn
 
 Position = tuple[float, float, float]
 """Latitude and longitude in degrees, and altitude in metres, which is NaN if the photo has none."""
@@ -19,6 +21,10 @@ _MIN_SPREAD = 3.0
 """The least spread of the tags, in metres, that gives a scale. Across less, a receiver's drift looks like a walk."""
 _MAX_NOISE = 0.25
 """The largest median error of the tags, as a share of their spread. More places more captures, at a rougher scale."""
+_SURE = np.radians(15)
+"""Tags that fix the tilt this well can tell a wall from the ground, and a mirror image from the truth."""
+_BELOW = 1, 3, b"\1", b"\3"
+"""The values of GPSAltitudeRef for below the ellipsoid and below the sea."""
 
 
 def read_position(exif: Image.Exif) -> Position | None:
@@ -29,17 +35,24 @@ def read_position(exif: Image.Exif) -> Position | None:
             np.dot(np.array(tags[value], float), (1, 1 / 60, 1 / 3600)) * (-1 if tags[side][0] in "SW" else 1)
             for value, side in ((names.GPSLatitude, names.GPSLatitudeRef), (names.GPSLongitude, names.GPSLongitudeRef))
         )
-        altitude = float(tags.get(names.GPSAltitude, "nan")) * (
-            -1 if tags.get(names.GPSAltitudeRef) in (1, b"\1") else 1
-        )
+        altitude = float(tags.get(names.GPSAltitude, "nan")) * (-1 if tags.get(names.GPSAltitudeRef) in _BELOW else 1)
     except (KeyError, IndexError, TypeError, ValueError):
         return None
     # A receiver with no fix writes zeros.
     return (float(latitude), float(longitude), altitude) if abs(latitude) + abs(longitude) > 0 else None
 
 
-def place_on_earth(cameras: Sequence[Camera], positions: Sequence[Position | None]) -> tuple[Frame, Position] | None:
-    """The frame that leads to metres, and its origin. None if the tags are too few or too rough to give a scale."""
+class Placement(NamedTuple):
+    frame: Frame
+    """Leads to metres east, north and up."""
+    origin: Position
+    noise: float
+    """The median distance of a photo from its tag, in metres."""
+    up_source: str
+
+
+def place_on_earth(cameras: Sequence[Camera], positions: Sequence[Position | None], up: Up) -> Placement | None:
+    """None if the tags are too few, too rough or wrong. They level the capture unless the photos' own `up` is surer."""
     tagged = [index for index, position in enumerate(positions) if position]
     if len(tagged) < _MIN_TAGS:
         return None
@@ -56,39 +69,49 @@ def place_on_earth(cameras: Sequence[Camera], positions: Sequence[Position | Non
     centres = np.array([cameras[index].centre for index in tagged])
 
     distances = np.linalg.norm(metres - np.median(metres, axis=0), axis=1)
-    spread = float(np.median(distances))
-    if spread > _MIN_SPREAD:
-        weights = 1.0 * (distances < 5 * spread)
-        for _ in range(10):
-            frame = _fit(centres, metres, weights)
-            errors = np.linalg.norm((frame.from_input(centres) - metres) * (1, 1, has_heights), axis=1)
-            noise = max(float(np.median(errors)), 0.01)
-            weights = 1 / (1 + (errors / (2 * noise)) ** 2) ** 2
-        if noise < _MAX_NOISE * spread:
-            say(f"Placed by GPS, in metres with z up. The median photo is {noise:.2f} m from its tag.")
-            return _levelled(frame, cameras, noise), (latitude, longitude, altitude)
-    say("The photos' GPS tags are too close together or too rough to give a scale, so the mesh is not in metres.")
-    return None
+    if (spread := float(np.median(distances))) < _MIN_SPREAD:
+        warn("the photos' GPS tags are too close together to give a scale.")
+        return None
+
+    usable, sky = distances < 5 * spread, skyward(np.array([camera.rotation for camera in cameras]))
+    free, level = _fit(centres, metres, usable), _fit(centres, metres, usable, up.direction)
+    # Errors in altitude drift, so more tags do not average them out.
+    narrowest = np.linalg.svd(metres[usable, :2] - metres[usable, :2].mean(axis=0))[1][1] / np.sqrt(usable.sum())
+    tilt_error = np.arctan2(free.vertical, narrowest) if has_heights and narrowest > 3 * free.noise else np.inf
+    if tilt_error < _SURE and free.frame.rotation[2] @ sky < 0:
+        warn("the photos' GPS tags are not used: they mirror the photos, as when east is written for west.")
+        return None
+    tilt = angle_between(free.frame.rotation[2], up.direction)
+    by_gps = tilt_error < max(up.error, _SURE * (tilt > np.pi / 4)) and free.noise < 1.25 * level.noise
+    if not by_gps and np.isfinite(tilt_error) and tilt > max(2 * up.error, np.radians(2)):
+        warn(f"the photos' GPS altitudes are not used: they would tilt the mesh by {np.degrees(tilt):.0f}°.")
+    if (fit := free if by_gps else level).noise > _MAX_NOISE * spread:
+        warn("the photos' GPS tags are too rough to give a scale.")
+        return None
+    return Placement(fit.frame, (latitude, longitude, altitude), fit.noise, "GPS" if by_gps else up.source)
 
 
-def _fit(centres: np.ndarray, metres: np.ndarray, weights: np.ndarray) -> Frame:
-    weights = weights / weights.sum()
-    ours, theirs = centres - weights @ centres, metres - weights @ metres
-    scale = np.sqrt(weights @ (theirs**2).sum(axis=1) / (weights @ (ours**2).sum(axis=1)))
-    turn = Rotation.align_vectors(theirs, ours, weights)[0].as_matrix()
-    return Frame(turn, weights @ centres - weights @ metres @ turn / scale, float(scale))
+class _Fit(NamedTuple):
+    frame: Frame
+    noise: float
+    """The median error across the ground, and below, the typical one in height."""
+    vertical: float
 
 
-def _levelled(frame: Frame, cameras: Sequence[Camera], noise: float) -> Frame:
-    """Tags along a line leave the roll about it open. Then the photos' own up decides."""
-    centres = frame.from_input(np.array([camera.centre for camera in cameras]))
-    middle = centres.mean(axis=0)
-    _, spreads, (line, _, _) = np.linalg.svd((centres - middle) / np.sqrt(len(centres)), full_matrices=False)
-    if spreads[1] > max(3 * noise, 0.02 * spreads[0]):
-        return frame
-    up = frame.rotation @ upward(cameras)
-    if abs(up @ line) > 0.7:  # The top of the photos leads the way, as when a drone looks straight down.
-        up = -frame.rotation @ np.mean([camera.rotation[2] for camera in cameras], axis=0)
-    roll = Rotation.align_vectors([line, (0, 0, 1)], [line, up], [np.inf, 1])[0].as_matrix()
-    turn = roll @ frame.rotation
-    return Frame(turn, frame.to_input(middle) - middle @ turn / frame.scale, frame.scale)
+def _fit(centres: np.ndarray, metres: np.ndarray, usable: np.ndarray, up: np.ndarray | None = None) -> _Fit:
+    """Takes the cameras to their tags, in spite of wrong ones. If `up` is given, heights decide only the offset."""
+    weights, counted = 1.0 * usable, (1, 1, up is None)
+    start = np.eye(3) if up is None else levelling(up)
+    for _ in range(10):
+        weights = weights / weights.sum()
+        ours, theirs = (centres - weights @ centres) @ start.T * counted, (metres - weights @ metres) * counted
+        scale = float(np.sqrt(weights @ (theirs**2).sum(axis=1) / (weights @ (ours**2).sum(axis=1))))
+        # A last pair of directions holds z in place where up is given, and otherwise only breaks a tie.
+        pairs = (np.vstack([vectors, (0, 0, 1)]) for vectors in (theirs, ours))
+        turn = Rotation.align_vectors(*pairs, [*weights, 1e-6 if up is None else np.inf])[0].as_matrix() @ start
+        frame = Frame(turn, weights @ centres - weights @ metres @ turn / scale, scale)
+        misses = frame.from_input(centres) - metres
+        errors = np.linalg.norm(misses * counted, axis=1)
+        weights = 1 / (1 + (errors / max(2 * np.median(errors), 0.02)) ** 2) ** 2
+    across = max(float(np.median(np.linalg.norm(misses[:, :2], axis=1))), 0.01)
+    return _Fit(frame, across, float(np.quantile(abs(misses[:, 2]), 0.8)))

@@ -1,6 +1,7 @@
 """From matches to poses by global mapping, or to the reason why there are none."""
 
 import math
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,12 @@ from confmesh_ns.capture.reading import MIN_PHOTOS
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import make_folder
 from confmesh_ns.system.progress import progress_bar, say
+from confmesh_ns.system.report import warn
 
 _MIN_MATCHES = 15
 """Two photos overlap if they have this many verified matches, as in COLMAP."""
+_FEWEST_POINTS = 25
+"""A pose is trusted if its photo has this many points that three photos see. A typical one needs twice as many."""
 _MIN_PARALLAX = 1.5
 """With fewer degrees between the rays to a typical point, the camera is taken to have only turned."""
 _ONE_WAY = 5
@@ -47,7 +51,23 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
         )
     if _parallax(model) < _MIN_PARALLAX:
         raise InputError(_PAN)
-    return extended(model, database, folder)
+    return _firm_part(extended(model, database, folder))
+
+
+def _firm_part(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:
+    """The model without the photos that too few points hold in place. With few, any poses have a low error."""
+    support = Counter(dict.fromkeys(model.reg_image_ids(), 0))
+    for point in model.points3D.values():
+        if len(photos := {seen.image_id for seen in point.track.elements}) >= 3:
+            support.update(photos)
+    if (usual := np.median(list(support.values()))) < 2 * _FEWEST_POINTS:
+        raise InputError(
+            f"the photos overlap too little to fix their poses: a typical one shares only {usual:.0f} points with two "
+            "others. Take more, closer together."
+        )
+    for number in (number for number, count in support.items() if count < _FEWEST_POINTS):
+        model.deregister_frame(model.image(number).frame_id)
+    return model
 
 
 def extended(model: pycolmap.Reconstruction, database: Path, folder: Path) -> pycolmap.Reconstruction:
@@ -71,11 +91,11 @@ def report(model: pycolmap.Reconstruction, photos: int) -> None:
     error = model.compute_mean_reprojection_error()
     say(f"Posed {model.num_reg_images()} of {photos} photos, with a mean reprojection error of {error:.2f} pixels.")
     if error > _PLAUSIBLE_ERROR:
-        say("Warning: that error is high, so the poses may be wrong. Blurred or moving subjects can cause it.")
+        warn(f"the poses were found with a high error, of {error:.1f} pixels. Blurred or moving subjects can cause it.")
     for lens in {image.camera_id: image.camera for image in model.images.values() if image.has_pose}.values():
         view = math.degrees(2 * math.atan2(max(lens.width, lens.height) / 2, lens.mean_focal_length()))
         if not _PLAUSIBLE_VIEW[0] < view < _PLAUSIBLE_VIEW[1]:
-            say(f"Warning: a focal length came out implausible, at {view:.0f}° across, so the poses may be wrong.")
+            warn(f"a focal length came out implausible, at {view:.0f}° across.")
 
 
 def _largest_model(database: Path, folder: Path, *, refine_focal: bool) -> pycolmap.Reconstruction | None:

@@ -6,14 +6,17 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
+from PIL import Image
 
+from confmesh_ns.capture.colour import frame_in_srgb
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import make_folder, writing
 from confmesh_ns.system.progress import say, with_progress
+from confmesh_ns.system.report import warn
 
-SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mts", ".3gp"}
-_SMALL = 480
-"""Frames are judged with this many pixels along their longer side."""
+_SMALL, _NARROWEST = 480, 48
+"""Frames are judged with this many pixels along their longer side, and need that many along the other."""
 _SPACING = 0.05
 """How far the picture moves from one chosen frame to the next, as a share of that side. Less gives more overlap, and
 more frames to work through."""
@@ -21,15 +24,20 @@ _FEWEST, _MOST = 40, 1000
 
 
 def extract_frames(video: Path, folder: Path) -> list[Path]:
-    """Saves a video's chosen frames in `folder`, upright and as 8-bit JPEGs, and returns their paths."""
+    """Saves a video's chosen frames in `folder`, as upright sRGB JPEGs with square pixels, and returns their paths."""
     motion, sharpness = _judge(video)
     chosen, paths = set(choose_frames(motion, sharpness)), []
     make_folder(folder)
-    for number, frame in enumerate(_frames(video, "Saving frames")):
+    converter = VideoReformatter()
+    for number, (frame, stretch) in enumerate(_frames(video, "Saving frames")):
         if number in chosen:
+            image = frame_in_srgb(frame, converter)
+            # An interlaced frame holds two moments, on alternate rows. One of them is kept.
+            image = Image.fromarray(np.asarray(image)[::2]) if frame.interlaced_frame else image
+            image = image.resize((round(frame.width * stretch), frame.height), Image.Resampling.LANCZOS)
             paths.append(folder / f"frame_{number:06d}.jpg")
             with writing(paths[-1]):
-                frame.to_image().rotate(frame.rotation, expand=True).save(paths[-1], quality=95, subsampling=0)
+                image.rotate(frame.rotation, expand=True).save(paths[-1], quality=95, subsampling=0)
     say(f"Chose {len(paths)} of the video's {len(motion):,} frames.")
     return paths
 
@@ -50,9 +58,11 @@ def _judge(video: Path) -> tuple[np.ndarray, np.ndarray]:
     """For each frame, how far it has moved from the one before, and how sharp it is."""
     motion, sharpness, before = [], [], None
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    for frame in _frames(video, "Reading the video"):
+    for frame, _ in _frames(video, "Reading the video"):
         shrink = max(frame.width, frame.height) / _SMALL
         height, width = (round(frame.height / shrink), round(frame.width / shrink)) if before is None else before.shape
+        if min(height, width) < _NARROWEST:
+            raise InputError(f"{video} is {frame.width}×{frame.height}, which is too narrow to find poses in.")
         grey: np.ndarray = np.ascontiguousarray(
             frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
         )
@@ -65,7 +75,8 @@ def _judge(video: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.array(motion), np.array(sharpness)
 
 
-def _frames(video: Path, description: str) -> Iterator[av.VideoFrame]:
+def _frames(video: Path, description: str) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each frame, and its pixels' width over their height."""
     try:
         # As an open file, so that its name is not taken for an address, and it cannot name others to fetch.
         with video.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
@@ -73,6 +84,12 @@ def _frames(video: Path, description: str) -> Iterator[av.VideoFrame]:
                 raise InputError(f"{video} has no video in it.")
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
-            yield from with_progress(container.decode(stream), description, stream.frames or None)
+            times, stretch = [], float(stream.sample_aspect_ratio or 1)
+            for frame in with_progress(container.decode(stream), description, stream.frames or None):
+                times.append(frame.time or 0)
+                yield frame, stretch
+            stated = float(stream.duration * stream.time_base if stream.duration else (container.duration or 0) / 1e6)  # type: ignore[operator]
+            if len(times) > 1 and 0 < (found := float(np.ptp(times)) * len(times) / (len(times) - 1)) < 0.95 * stated:
+                warn(f"{video.name} is cut short: it has {found:.1f} of its {stated:.1f} seconds.")
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{video} cannot be read as a video: {error.strerror}.") from error

@@ -20,7 +20,7 @@ from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from tyro.conf import Suppress
 
 from confmesh_ns.planning.schedule import MEANS_DECAY
-from confmesh_ns.settings import DensitySettings, LossSettings, MeshSettings, SeedSettings
+from confmesh_ns.settings import DensitySettings, LossSettings, MeshSettings, SeedSettings, require_seed
 from confmesh_ns.studio.flags import hide_inherited
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import write_whole
@@ -51,11 +51,15 @@ class ConfmeshDataParserConfig(_SavesOnlyFields, DataParserConfig):
     downscale_factor: Suppress[float] = 1.0
     """Set by `ns-render dataset`."""
     poses: Suppress[Path | None] = None
-    """The file of poses that we found, if the photos came with none."""
+    """The file of poses that the run began from."""
+    check_poses: bool = True
+    """Leave out photos whose poses do not fit them, and stop if most do not."""
     hold_out_every: int = 0
     """Keep every nth photo out of training, for ns-eval. With 0 all are trained on, and ns-eval scores every 8th."""
     posed = cast("PosedInput | None", None)
     """The input, if it has already been read."""
+    find_run = cast(Any, None)
+    """Gives the folder of the run that this config was loaded from."""
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.dataparser import ConfmeshDataParser
@@ -131,6 +135,7 @@ class ConfmeshMachineConfig(MachineConfig):
     """With auto, an NVIDIA GPU if there is one."""
 
     def __post_init__(self) -> None:
+        require_seed(self.seed)
         if self.num_devices != 1:
             raise InputError(
                 "--machine.num-devices must be 1: each device would train a different model. "
@@ -159,6 +164,8 @@ class ConfmeshTrainerConfig(_SavesOnlyFields, TrainerConfig):
 
     planned = False
     """Whether the input has been found, and the size, steps and budget chosen."""
+    stored = False
+    """Whether this is the config of a run that has begun, whose file must stay as it is."""
     named_runs: ClassVar[list[Path]] = []
     """The folders of the config files on a nerfstudio command's line. A patch sets this and the next."""
     every_interface_asked: ClassVar[bool] = False
@@ -185,11 +192,14 @@ class ConfmeshTrainerConfig(_SavesOnlyFields, TrainerConfig):
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.plan import prepare_ns_train
+        from confmesh_ns.studio.stored import keep_input
         from confmesh_ns.studio.trainer import ConfmeshTrainer
 
         if not self.planned:
             prepare_ns_train(self)
-        self.save_config()
+        if not self.stored:
+            keep_input(self.get_base_dir(), cast("PosedInput", self.pipeline.datamanager.dataparser.posed))
+            self.save_config()
         return ConfmeshTrainer(self, **kwargs)
 
     def get_base_dir(self) -> Path:
@@ -198,6 +208,11 @@ class ConfmeshTrainerConfig(_SavesOnlyFields, TrainerConfig):
         if trained_in.exists():
             return trained_in
         return next((folder for folder in self.named_runs if (folder / self.relative_model_dir).is_dir()), trained_in)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # nerfstudio's commands build the data parser of a loaded config without telling it where the run is.
+        vars(self).update(state)
+        self.pipeline.datamanager.dataparser.find_run = self.get_base_dir
 
     def __setattr__(self, name: str, value: Any) -> None:
         # ns-viewer replaces the run's viewer settings with its own, which listen on every interface unasked.

@@ -52,7 +52,7 @@ class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
 
     def _load_images(self, split: str, cache_images_device: str) -> list[dict[str, Any]]:
         dataset = self.train_dataset if split == "train" else self.eval_dataset
-        if split != "train" and not self.config.dataparser.hold_out_every:
+        if split != "train" and set(dataset.image_filenames) & set(self.train_dataset.image_filenames):
             say("These photos were also trained on. For held-out scores, train with --hold-out-every (see --help).")
         device = self.device if cache_images_device == "gpu" else "cpu"
         photos = [photo.to(device) for photo in dataset.photos]

@@ -12,19 +12,19 @@ import torch
 from nerfstudio.data.dataparsers.base_dataparser import DataParser, DataparserOutputs
 
 from confmesh_ns.capture import Shot
-from confmesh_ns.capture.input import PosedInput
 from confmesh_ns.capture.pixels import at_full_size, load_photo, read_each
 from confmesh_ns.capture.reading import require_enough
+from confmesh_ns.capture.survey import Survey
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.scene.photo import Photo
+from confmesh_ns.settings import MIN_IMAGE_SIZE
 from confmesh_ns.studio.cameras import to_nerfstudio
+from confmesh_ns.studio.stored import stored_input
 from confmesh_ns.system.errors import InputError
 
 if TYPE_CHECKING:
     from confmesh_ns.studio.config import ConfmeshDataParserConfig
-
-_MIN_IMAGE_SIZE = 16
 
 
 class ConfmeshDataParser(DataParser):
@@ -32,7 +32,7 @@ class ConfmeshDataParser(DataParser):
 
     def __init__(self, config: ConfmeshDataParserConfig) -> None:
         super().__init__(config)
-        posed = config.posed or PosedInput.read(config.data, config.poses)
+        posed = config.posed or stored_input(config.find_run(), config.data, config.poses)
         self.capture, self.frame = posed.capture, posed.frame
         self._loaded: dict[int, Photo | None] = {}
 
@@ -59,7 +59,10 @@ class ConfmeshDataParser(DataParser):
         every, indices = self.config.hold_out_every, range(len(self.capture.shots))
         if every < 0 or every == 1:
             raise InputError(f"--hold-out-every must be 0 or at least 2, not {every}.")
-        return [k for k in indices if not every or k % every] if split == "train" else list(indices[:: every or 8])
+        held_out = [self.capture.shots[k].held_out or bool(every and not k % every) for k in indices]
+        if split == "train":
+            return [k for k in indices if not held_out[k]]
+        return [k for k in indices if held_out[k]] or list(indices[::8])
 
     def _in_trained_frame(self, index: int) -> Shot:
         shot = self.capture.shots[index]
@@ -70,8 +73,8 @@ class ConfmeshDataParser(DataParser):
         camera, limit = shot.camera, self.config.max_image_size
         assert limit is not None
         camera = camera.shrunk(max(max(camera.width, camera.height) / max(limit, 1), 1) * self.config.downscale_factor)
-        if min(camera.width, camera.height) < _MIN_IMAGE_SIZE:
-            raise InputError(f"{shot.path} would be {camera.width}×{camera.height}, under {_MIN_IMAGE_SIZE} pixels.")
+        if min(camera.width, camera.height) < MIN_IMAGE_SIZE:
+            raise InputError(f"{shot.path} would be {camera.width}×{camera.height}, under {MIN_IMAGE_SIZE} pixels.")
         return replace(shot, camera=camera)
 
     def _generate_dataparser_outputs(self, split: str = "train", **kwargs: Any) -> DataparserOutputs:
@@ -90,8 +93,7 @@ class ConfmeshDataParser(DataParser):
                 "photos": lambda: photos,  # nerfstudio makes deep copies of this, and leaves a function alone.
                 "originals": lambda: self.originals([photo.camera for photo in photos]),
                 "data": self.config.data,
-                "frame": frame,
-                "gps_origin": self.capture.gps_origin,
+                "survey": Survey.of([photo.camera for photo in photos], self.capture, frame),
                 "points3D_xyz": torch.from_numpy(frame.from_input(self.capture.points)).float(),
                 "points3D_rgb": torch.from_numpy(self.capture.colours),
             },

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from confmesh_ns.settings import ExportSettings
-from confmesh_ns.system.files import make_folder
+from confmesh_ns.system.files import require_writable
 
 
 @dataclass(kw_only=True)
@@ -28,5 +28,5 @@ class ExportConfmeshMesh(ExportSettings):
         path = self.output_dir / self.file_name
         settings = self.for_file(path)
         scene = open_run(self.load_config, self.data)
-        make_folder(self.output_dir)
+        require_writable(self.output_dir)
         export(scene.as_asked(settings), settings, path)

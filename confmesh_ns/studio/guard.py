@@ -10,7 +10,9 @@ class GuardedOptimizers(Optimizers):
     skipped: Any = 0
 
     def optimizer_scaler_step_some(self, grad_scaler: Any, param_groups: list[str]) -> None:
-        sums = [values.grad.sum() for group in self.parameters.values() for values in group if values.grad is not None]
+        # Density control replaces the parameters, and only the optimisers themselves know the new ones.
+        groups = (optimizer.param_groups[0]["params"] for optimizer in self.optimizers.values())
+        sums = [values.grad.sum() for group in groups for values in group if values.grad is not None]
         # Fused Adam reads this flag on the device, so a GPU is not waited for.
         broken = 1 - torch.stack(sums).sum().isfinite().float()
         for optimizer in self.optimizers.values():

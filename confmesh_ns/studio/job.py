@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from confmesh_ns.capture.input import PosedInput
+from confmesh_ns.capture.saved import folder_of
 from confmesh_ns.losses.custom import CustomLoss
 from confmesh_ns.settings import TrainingSettings
 from confmesh_ns.system.files import fingerprint
@@ -29,16 +30,13 @@ class Job:
     splat: Path | None = None
     """Gaussians to start from, and below, the file that gives their frame."""
     splat_transform: Path | None = None
-    region: tuple[float, ...] | None = None
+    region: tuple[float, float, float, float, float, float] | None = None
     """The low and the high corner, in the trained frame, of the only box where Gaussians may grow."""
 
     def fingerprint(self, *more: object) -> str:
         """A short name that is the same for the same photos, poses and settings, and changes with any of them."""
         if self.losses:
             return f"custom-{uuid.uuid4().hex[:12]}"
-        poses = [
-            (shot.camera.rotation.tolist(), shot.camera.translation.tolist(), shot.lens.params.tolist())
-            for shot in self.posed.capture.shots
-        ]
-        files = [*filter(None, [self.splat, self.splat_transform]), *self.posed.files()]
-        return fingerprint(files, poses, _RECIPE, self.training, *more)
+        files = filter(None, [self.splat, self.splat_transform])
+        capture = self.posed.capture.fingerprint(folder_of(self.posed.path), self.posed.frame.rotation.tolist())
+        return fingerprint(files, self.splat.parent if self.splat else Path(), capture, _RECIPE, self.training, *more)

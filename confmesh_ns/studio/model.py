@@ -45,7 +45,7 @@ class ConfmeshModel(SplatfactoModel):
         metadata = self.kwargs["metadata"]
         photos: list[Photo] = metadata["photos"]()
         self.find_originals: Callable[[], Originals] = metadata["originals"]
-        self.survey = Survey([photo.camera for photo in photos], metadata["frame"], metadata["gps_origin"])
+        self.survey: Survey = metadata["survey"]
         self.masks = [Mask.of(photo) for photo in photos]
         self.mesh_panel, self.hidden_in_viewer = MeshPanel(), False
         none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,12 +10,16 @@ from confmesh_ns.capture.input import PosedInput, find_input
 from confmesh_ns.planning.devices import choose_device
 from confmesh_ns.planning.limits import MAX_GAUSSIANS, require_at_most, require_memory, training_bytes
 from confmesh_ns.planning.sizing import gaussian_budget, image_size, step_count
-from confmesh_ns.posing import pose
+from confmesh_ns.posing.pose import pose
 from confmesh_ns.scene.camera import usual_size
-from confmesh_ns.studio.checkpoints import checkpoint_to_resume
+from confmesh_ns.settings import TrainingSettings
+from confmesh_ns.studio.checkpoints import checkpoint_to_resume, read_checkpoint
 from confmesh_ns.studio.dataparser import ConfmeshDataParser
+from confmesh_ns.studio.stored import stored_input, stored_report
 from confmesh_ns.system.errors import InputError, refuse_any
+from confmesh_ns.system.files import real_path
 from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import current_report
 
 if TYPE_CHECKING:
     from confmesh_ns.studio.config import ConfmeshTrainerConfig
@@ -23,24 +28,31 @@ if TYPE_CHECKING:
 def prepare_ns_train(config: ConfmeshTrainerConfig) -> None:
     """The stages before training, for a config that came from ns-train's flags: find the input, pose and plan."""
     _check(config)
-    data, saved = config.pipeline.datamanager.data, config.pipeline.datamanager.dataparser.poses
-    if data is None:
+    if (data := config.pipeline.datamanager.data) is None:
         raise InputError("no photos: pass their folder, or a video, with --data.")
     found = find_input(data)
-    config.output_dir, config.experiment_name = config.output_dir.resolve(), config.experiment_name or found.name
-    cache = config.output_dir / config.experiment_name / "poses"
-    plan_run(config, PosedInput.read(found.path, saved) if saved else pose(found, cache))
+    config.output_dir, config.experiment_name = real_path(config.output_dir), config.experiment_name or found.name
+    resuming = checkpoint_to_resume(config)
+    if resuming and (earlier := resuming.parent.parent / "config.yml").is_file():
+        current_report().include(stored_report(earlier.parent))
+        posed = stored_input(earlier.parent, found.path, config.read(earlier).pipeline.datamanager.dataparser.poses)
+    else:
+        cache = config.output_dir / config.experiment_name / "poses"
+        posed = pose(found, cache, check=config.pipeline.datamanager.dataparser.check_poses)
+        posed = replace(posed, frame=read_checkpoint(resuming).extras().survey.frame) if resuming else posed
+    plan_run(config, posed)
 
 
 def _check(config: ConfmeshTrainerConfig) -> None:
     """Whatever can be refused before the poses are found, which may take long."""
-    model, steps = config.pipeline.model, config.max_num_iterations
-    budget, alpha, angle = model.density.budget, model.least_alpha, model.seeds.widest_angle
+    model, size = config.pipeline.model, config.pipeline.datamanager.dataparser.max_image_size
+    TrainingSettings(
+        max_num_iterations=config.max_num_iterations, max_image_size=size, budget=model.density.budget
+    ).check()
+    alpha, angle = model.least_alpha, model.seeds.widest_angle
     megapixels, flag = model.mesh.refine_megapixels, "--pipeline.model."
     refuse_any(
         {
-            f"--max-num-iterations must be at least 1, not {steps}": steps is not None and steps < 1,
-            f"the budget must be at least 1, not {budget}": budget is not None and budget < 1,
             f"--detail must be from 0 to 100, not {config.detail}": not 0 <= config.detail <= 100,
             f"{flag}least-alpha must be from 1/255 to 0.1, not {alpha}": not 1 / 255 - 1e-4 <= alpha <= 0.1,
             f"{flag}seeds.widest-angle must be at least 20, not {angle}": not angle >= 20,

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import torch
 
-from confmesh_ns.capture.input import PosedInput
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.losses import Objective
 from confmesh_ns.planning.devices import choose_device
@@ -12,12 +11,14 @@ from confmesh_ns.scene.originals import Originals
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
 from confmesh_ns.studio.dataparser import ConfmeshDataParser
+from confmesh_ns.studio.stored import stored_input, stored_report
 from confmesh_ns.system.errors import InputError
-from confmesh_ns.system.progress import say
+from confmesh_ns.system.files import real_path
+from confmesh_ns.system.report import warn
 
 
-def open_run(config_path: Path, data: Path | None = None, posed: PosedInput | None = None) -> TrainedScene:
-    """`data` is where the photos are, if they have moved. `posed` spares reading them again."""
+def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
+    """`data` is where the photos are, if they have moved."""
     config = ConfmeshTrainerConfig.read(config_path)
     saved = read_checkpoint(find_checkpoint(config_path.parent / config.relative_model_dir))
     gaussians, (survey, _, _, masks) = saved.gaussians(), saved.extras()
@@ -27,21 +28,17 @@ def open_run(config_path: Path, data: Path | None = None, posed: PosedInput | No
 
     def originals() -> Originals | None:
         parser = config.pipeline.datamanager.dataparser
-        parser.data, parser.posed = data.resolve() if data else parser.data, posed
-        if (poses := parser.poses) and not poses.exists():  # Perhaps the whole output folder has moved.
-            places = (
-                base.joinpath(*poses.parts[-2:]) for up in config_path.resolve().parents for base in (up, up / "poses")
-            )
-            parser.poses = next(filter(Path.is_file, places), poses)
+        parser.data = real_path(data) if data else parser.data
         try:
+            parser.posed = stored_input(config_path.parent, parser.data, parser.poses, survey.frame)
             return ConfmeshDataParser(parser).originals(survey.cameras)
         except InputError as error:
             if data:
                 raise
-            say(f"The mesh will have less detail, being from the Gaussians alone: {error} Pass the photos with --data.")
+            warn(
+                f"the mesh will have less detail, being from the Gaussians alone: {error} Pass the photos with --data."
+            )
             return None
 
-    device = choose_device()
-    return TrainedScene(
-        gaussians.to(device), survey, masks, objective.to(device), config.pipeline.model.mesh, originals
-    )
+    device, meshing, report = choose_device(), config.pipeline.model.mesh, stored_report(config_path.parent)
+    return TrainedScene(gaussians.to(device), survey, masks, objective.to(device), meshing, originals, report)

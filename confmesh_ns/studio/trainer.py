@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import copy
+import shlex
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import torch
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer
 
+from confmesh_ns.checks.surface import judge_surface
 from confmesh_ns.planning.schedule import learning_rate
 from confmesh_ns.studio.checkpoints import Checkpoint, checkpoint_to_resume, read_checkpoint, write_checkpoint
 from confmesh_ns.studio.guard import GuardedOptimizers
+from confmesh_ns.studio.stored import keep_report
 from confmesh_ns.system.errors import TrainingStopped
 from confmesh_ns.system.memory import keep_freed_memory, stop_scanning_imports
 from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import stage, warn
 
 if TYPE_CHECKING:
     from confmesh_ns.studio.config import ConfmeshTrainerConfig
@@ -36,13 +40,15 @@ class ConfmeshTrainer(Trainer):
         stop_scanning_imports()
         self.steps: int = config.pipeline.model.steps
         self._finished_step = -1
-        self._interrupted = self._loop_has_ended = False
+        self._interrupted = self._judged = self._loop_has_ended = False
+        self._training = ExitStack()
 
     def setup(self, test_mode: Any = "val") -> None:
         torch.manual_seed(self.config.machine.seed)  # Finding the poses may have drawn random numbers.
-        super().setup(test_mode)
-        model = self.pipeline.model
-        model.objective.prepare(self.pipeline.datamanager.train_photos, model.gaussians)
+        with stage("loading and seeding"):
+            super().setup(test_mode)
+            model = self.pipeline.model
+            model.objective.prepare(self.pipeline.datamanager.train_photos, model.gaussians)
 
     def setup_optimizers(self) -> Optimizers:
         """The Gaussians must exist by now: optimisers hold on to them, and the viewer is about to draw them."""
@@ -56,7 +62,8 @@ class ConfmeshTrainer(Trainer):
         # nerfstudio counts its iterations from the step that it resumes at.
         self.config = copy.copy(self.config)
         self.config.max_num_iterations = self.steps - self._start_step
-        with self._ctrl_c_finishes_the_step():
+        with self._signals_finish_the_step(), self._training:
+            self._training.enter_context(stage("training"))
             super().train()
 
     def train_iteration(self, step: int) -> Any:
@@ -73,9 +80,21 @@ class ConfmeshTrainer(Trainer):
         """`step` is ignored: a loop that was stopped passes one that it has not run."""
         if self._finished_step < 0:
             return
+        if self._finished_step == self.steps - 1 and not self._judged:
+            self._judge()
         optimizers = {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()}
         saved = Checkpoint(self._finished_step, self.pipeline.state_dict(), optimizers)
         write_checkpoint(self.checkpoint_dir, saved, keep_older=not self.config.save_only_latest_checkpoint)
+
+    def _judge(self) -> None:
+        """Comes before the last checkpoint is saved, so that no finished run lacks its verdict."""
+        data: Any = self.pipeline.datamanager
+        self._judged = True
+        judge_surface(self.pipeline.model.gaussians, data.train_photos, data.train_dataset.image_filenames)
+        if skipped := int(self.optimizers.skipped):
+            warn(f"training skipped {skipped:,} of the steps, whose gradients were not finite.")
+        self._training.close()
+        keep_report(self.base_dir)
 
     def _load_checkpoint(self) -> None:
         if (path := checkpoint_to_resume(self.config)) is not None:
@@ -86,33 +105,37 @@ class ConfmeshTrainer(Trainer):
             say(f"Resuming from {path}")
 
     @contextmanager
-    def _ctrl_c_finishes_the_step(self) -> Iterator[None]:
-        """A second Ctrl-C interrupts at once, as does one after the last step. Only the main thread gets signals."""
-        usual = signal.getsignal(signal.SIGINT)
+    def _signals_finish_the_step(self) -> Iterator[None]:
+        """For Ctrl-C and SIGTERM. A second one acts at once, as does one after the last step."""
+        # Only the main thread gets signals.
+        numbers = (signal.SIGINT, signal.SIGTERM) * (threading.current_thread() is threading.main_thread())
+        usual = {number: signal.getsignal(number) for number in numbers}
+
+        def restore() -> None:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
 
         def stop(number: int, frame: Any) -> None:
-            signal.signal(signal.SIGINT, usual)
+            restore()
             self.stop_training = self._interrupted = True
             if self._loop_has_ended:
                 signal.raise_signal(number)
 
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        signal.signal(signal.SIGINT, stop)
+        for number in usual:
+            signal.signal(number, stop)
         try:
             yield
         finally:
-            signal.signal(signal.SIGINT, usual)
+            restore()
 
     def _after_train(self) -> None:
         self._loop_has_ended = True
         if self._interrupted:
             self.save_checkpoint(self.step)
-            say("Stopped. To go on, repeat the command" + self.gives_hints * f" with --load-dir {self.checkpoint_dir}")
+            flag = f" with --load-dir {shlex.quote(str(self.checkpoint_dir))}"
+            say("Stopped. To go on, repeat the command" + self.gives_hints * flag)
             raise TrainingStopped
         super()._after_train()
-        if skipped := int(self.optimizers.skipped):
-            say(f"Skipped {skipped:,} of the steps, whose gradients were not finite.")
         if self.gives_hints:
-            say(f"For the mesh: ns-export confmesh-mesh --load-config {self.base_dir / 'config.yml'} --output-dir mesh")
+            config = shlex.quote(str(self.base_dir / "config.yml"))
+            say(f"For the mesh: ns-export confmesh-mesh --load-config {config} --output-dir mesh")

@@ -31,22 +31,36 @@ def preset_detail(preset: str) -> float:
 
 
 def plan(job: Job) -> ConfmeshTrainerConfig:
-    """The job as a complete nerfstudio config, with the size, steps and budget chosen. Nothing is written."""
+    """The job as a complete nerfstudio config, with the size, steps and budget chosen. Nothing is written.
+
+    A run that has begun keeps its own config, whatever the presets or the device now are.
+    """
     config: Any = copy.deepcopy(PRESETS[job.training.preset].config)
-    config.output_dir, config.experiment_name = job.folder.parent, job.folder.name
-    config.timestamp = job.name or job.fingerprint()
-    config.max_num_iterations, config.machine.seed = job.training.max_num_iterations, job.training.seed
+    place = job.folder.parent, job.folder.name, job.name or job.fingerprint()
+    config.output_dir, config.experiment_name, config.timestamp = place
+    if checkpoints_in(config.get_checkpoint_dir()):
+        config = ConfmeshTrainerConfig.read(config.get_base_dir() / "config.yml")
+        config.output_dir, config.experiment_name, config.timestamp = place
+        config.stored, config.machine.device_type = True, "auto"
+    else:
+        _set_choices(config, job)
     config.vis, config.logging.local_writer.enable = "viewer" if job.viewer else "none", False
+    _resume_if_begun(config)
+    plan_run(config, job.posed)
+    config.steps_per_save = min(config.steps_per_save, config.pipeline.model.steps // _CHECKPOINTS + 1)
+    return config
+
+
+def _set_choices(config: ConfmeshTrainerConfig, job: Job) -> None:
+    config.max_num_iterations = job.training.max_num_iterations or config.max_num_iterations
+    config.machine.seed = job.training.seed
+    config.pipeline.datamanager.dataparser.check_poses = job.training.check_poses
     config.pipeline.datamanager.dataparser.max_image_size = job.training.max_image_size
     model = config.pipeline.model
     model.density.budget, model.density.region, model.custom_losses = job.training.budget, job.region, job.losses
     if job.splat:
         config.passes, model.sh_degree_every = min(config.passes, _SPLAT_PASSES), 0
         model.seeds.splat, model.seeds.splat_transform = job.splat, job.splat_transform
-    _resume_if_begun(config)
-    plan_run(config, job.posed)
-    config.steps_per_save = min(config.steps_per_save, model.steps // _CHECKPOINTS + 1)
-    return config
 
 
 def train(config: ConfmeshTrainerConfig, watcher: Callable[[float], None] | None = None) -> Path:
@@ -54,7 +68,6 @@ def train(config: ConfmeshTrainerConfig, watcher: Callable[[float], None] | None
     folder, steps = config.get_base_dir(), config.pipeline.model.steps
     with only_one_at_work(folder), ExitStack() as stack:
         if checkpoint_path(config.get_checkpoint_dir(), steps - 1).exists():
-            config.save_config()  # The photos may have moved.
             say(f"Using the trained run in {folder}")
             return folder
         _resume_if_begun(config)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,13 @@ def writing(path: Path) -> Iterator[None]:
 def make_folder(folder: Path) -> None:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+
+
+def require_writable(folder: Path) -> None:
+    """Makes the folder and tries it, so that long work is not lost at its end."""
+    make_folder(folder)
+    with writing(folder):
+        tempfile.TemporaryFile(dir=folder).close()
 
 
 @contextmanager
@@ -48,7 +56,7 @@ def write_whole(path: Path, content: bytes) -> None:
 @contextmanager
 def only_one_at_work(folder: Path) -> Iterator[None]:
     """Makes the folder and locks it. Raises an InputError if another process has it."""
-    make_folder(folder)
+    require_writable(folder)
     try:
         with FileLock(folder / ".lock", timeout=5):
             yield
@@ -56,7 +64,12 @@ def only_one_at_work(folder: Path) -> Iterator[None]:
         raise InputError(f"another command is at work in {folder}.") from error
 
 
-def fingerprint(files: Iterable[Path], *settings: object) -> str:
-    """A short name that changes when a file is edited, added or renamed, but not when their folder moves."""
-    stamps = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
+def fingerprint(files: Iterable[Path], folder: Path, *settings: object) -> str:
+    """A short name that changes when a file is edited, added, renamed or moved, but not when all of `folder` moves."""
+    stamps = [(os.path.relpath(path, folder), (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
     return hashlib.sha256(repr((stamps, settings)).encode()).hexdigest()[:12]
+
+
+def real_path(path: Path | str) -> Path:
+    """As `Path.resolve`, but a loop of links fails only when it is used, and then as other bad paths do."""
+    return Path(os.path.realpath(path))

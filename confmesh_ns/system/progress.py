@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress, TimeElapsedColumn, TimeRemainingColumn
 
 Item = TypeVar("Item")
 
@@ -19,6 +19,11 @@ def say(message: str) -> None:
     """Prints a line for the user, unless inside `silently`."""
     if not _silent.get():
         _console.print(message.encode(errors="replace").decode())
+
+
+def some_of(names: Sequence[str]) -> str:
+    """A list that is short enough for one line."""
+    return ", ".join(names) if len(names) <= 6 else f"{', '.join(names[:4])} and {len(names) - 4:,} more"
 
 
 @contextmanager
@@ -34,7 +39,9 @@ def silently() -> Iterator[None]:
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with how much is done. With no total, the bar only shows that work goes on."""
-    with Progress(console=_console, disable=_silent.get(), refresh_per_second=4) as bar:
+    *columns, _ = Progress.get_default_columns()
+    clock = TimeRemainingColumn(elapsed_when_finished=True) if total else TimeElapsedColumn()
+    with Progress(*columns, clock, console=_console, disable=_silent.get(), refresh_per_second=4) as bar:
         task = bar.add_task(f"{description:<24}", total=total)
         yield lambda done: bar.update(task, completed=done)
         bar.update(task, total=1, completed=1)

@@ -112,7 +112,7 @@ def test_two_nodes_give_one_seamless_mesh_though_a_worker_is_killed(two_nodes, t
 
     asked = []
     monkeypatch.setattr(Cluster, "run", lambda _, description, calls, *progress: asked.extend(calls))
-    monkeypatch.setattr(driver, "export", lambda source, settings, path: source.refined_mesh(settings))
+    monkeypatch.setattr(driver, "export", lambda source, settings, path: (source.refined_mesh(settings), source.report))
     options = {"preset": "fast", "target_num_faces": 4000, "blocks": 2, "ray_address": two_nodes.address}
     again = reconstruct(tmp_path / "survey", tmp_path / "again.glb", work_dir=tmp_path / "outputs", **options)
     assert asked == []

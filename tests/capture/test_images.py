@@ -1,14 +1,15 @@
 """Photos and masks as people save them."""
 
+import struct
 from dataclasses import replace
 
 import numpy as np
 import psutil
 import pycolmap
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
-from confmesh_ns.capture import Shot, images
+from confmesh_ns.capture import Shot, images, listing
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.pixels import load_photo, read_each
 from confmesh_ns.demo.scene import orbit
@@ -72,13 +73,53 @@ def test_other_encodings_give_the_same_picture(name, mode, tmp_path):
     assert_shows(load_photo(shot_of(tmp_path / name)), PICTURE)
 
 
+def display_p3():
+    """sRGB's ICC profile with the wider primaries in its place."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.5151, 0.2412, -0.0011),
+        b"gXYZ": (0.2920, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }
+    for tag, xyz in primaries.items():
+        (start,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, start + 8, *(round(65_536 * value) for value in xyz))
+    return bytes(profile)
+
+
+@pytest.mark.parametrize(
+    "name, mode, tags",
+    [
+        ("a.jpg", "RGB", {"icc_profile": display_p3()}),
+        ("a.png", "RGBA", {"icc_profile": display_p3()}),
+        ("a.heic", "RGB", {"icc_profile": display_p3()}),
+        ("a.heic", "RGB", {"color_primaries": 12, "transfer_characteristics": 13}),
+    ],
+)
+def test_display_p3_becomes_srgb(name, mode, tags, tmp_path):
+    Image.new(mode, (64, 48), (186, 71, 50)).save(tmp_path / name, quality=98, **tags)
+    limit = 3 if "icc_profile" in tags else 4  # PyAV converts by way of a table.
+    assert abs(load_photo(shot_of(tmp_path / name)).pixels.numpy() - (200, 60, 40)).max() <= limit
+
+
+def test_a_damaged_profile_is_ignored(tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / "a.png", icc_profile=b"not a profile")
+    assert_shows(load_photo(shot_of(tmp_path / "a.png")), PICTURE)
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_a_float_tiff_gives_the_picture(white, tmp_path):
+    Image.fromarray(np.float32(PICTURE[..., 0] / 255 * white)).save(tmp_path / "a.tif")
+    assert_shows(load_photo(shot_of(tmp_path / "a.tif")), PICTURE[..., :1])
+
+
 def test_all_photos_are_listed_in_order_and_nothing_else(tmp_path):
     photos = ["a.jpg", "b.JPG", "DCIM/x.HEIC", "façade.jpg", "IMG 2.jpg", "IMG 10 (2).jpg"]
     others = [".DS_Store", "._a.jpg", "Thumbs.db", "masks/a.png", "images_2/a.jpg", "__MACOSX/a.jpg", "mesh.ply.png"]
     for name in photos + others:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert images.list_images(tmp_path) == [tmp_path / name for name in photos]
+    assert listing.list_photos(tmp_path) == [tmp_path / name for name in photos]
 
 
 def test_a_truncated_photo_is_named_and_skipped(tmp_path, capsys):
@@ -124,6 +165,9 @@ def test_a_mask_follows_its_photo_through_shrinking_and_undistortion(tmp_path):
     "name, values",
     [
         ("a.png", MASK.astype(np.uint8)),
+        ("a.png", (MASK * (1 + X % 3)).astype(np.uint8)),
+        ("a.png", np.dstack([0 * X, 0 * X, MASK * (1 + 100 * (X % 3))]).astype(np.uint8)),
+        ("a.png", np.where(MASK, 255 - X, Y).astype(np.uint8)),
         ("A.JPG.png", MASK * np.uint16(65535)),
         ("a.jpg", MASK * np.uint8(255)),
         ("a.png", np.dstack([0 * PICTURE, MASK * np.uint8(255)])),
@@ -138,17 +182,19 @@ def test_every_kind_of_mask_file_gives_the_same_mask(name, values, tmp_path):
     with pytest.raises(InputError, match="named after a photo"):
         find_masks(tmp_path, [tmp_path / "images/b.jpg"])
     assert find_masks(tmp_path, [tmp_path / "images/b.jpg"], whole=False) == [None]
+    shared = (tmp_path / "masks" / name).rename(tmp_path / "masks/mask.png")
+    assert find_masks(tmp_path, [path, tmp_path / "images/b.jpg"]) == [shared, shared]
 
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     for name in "abc":
         Image.fromarray(PICTURE).save(tmp_path / f"{name}.jpg")
     monkeypatch.setattr(images, "MAX_PIXELS", 3000)
-    monkeypatch.setattr(images, "MAX_PHOTOS", 2)
+    monkeypatch.setattr(listing, "MAX_PHOTOS", 2)
     with pytest.raises(InputError, match="pixels in .*a.jpg is 3,072, and the limit is 3,000"):
         read_each(load_photo, [shot_of(tmp_path / "a.jpg")], "")
     with pytest.raises(InputError, match="the limit is 2"):
-        images.list_images(tmp_path)
+        listing.list_photos(tmp_path)
     with pytest.raises(InputError, match="needs about .* GB is free. Lower it"):
         limits.require_memory(limits.training_bytes(orbit(1, 4032) * 50_000, 0), "training", "Lower it.")
 

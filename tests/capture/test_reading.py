@@ -47,6 +47,36 @@ def as_text(scene):
     shutil.rmtree(scene / "sparse/0")
 
 
+def as_tidied_text(scene):
+    """Without its empty lines, and with the line ends and the byte order mark that some editors write."""
+    as_text(scene)
+    for path in (scene / "sparse").iterdir():
+        path.write_text("\r".join(filter(str.strip, path.read_text().splitlines())), "utf-8-sig")
+
+
+def beside_a_stale_model(scene):
+    as_transforms(scene)
+    save_scene(scene / "colmap", CAMERAS[::-1])
+
+
+def as_nerf_synthetic(scene):
+    as_transforms(scene)
+    (scene / "transforms.json").rename(scene / "transforms_train.json")
+
+
+def cut(name, share):
+    def change(scene):
+        content = (scene / name).read_bytes()
+        (scene / name).write_bytes(content[: int(share * len(content))])
+
+    return change
+
+
+def with_a_cut_cloud(scene):
+    as_transforms(scene, fl_x=30, ply_file_path="points.ply")
+    (scene / "points.ply").write_text("ply\nformat binary_little_endian 1.0\nelement vertex 9\nproperty fl")
+
+
 def under_colmap(scene):
     (scene / "colmap").mkdir()
     (scene / "sparse").rename(scene / "colmap/sparse")
@@ -63,6 +93,9 @@ def beside_a_smaller_model(scene):
     [
         lambda scene: None,
         as_text,
+        as_tidied_text,
+        beside_a_stale_model,
+        as_nerf_synthetic,
         under_colmap,
         beside_a_smaller_model,
         as_transforms,
@@ -80,6 +113,32 @@ def test_every_layout_gives_the_same_cameras(scene, change):
             np.testing.assert_allclose(getattr(shot.camera, name), value, atol=1e-9)
 
 
+def test_text_and_binary_models_give_the_points_that_pycolmap_reads(scene):
+    expected = sorted(
+        (*point.xyz, *point.color) for point in pycolmap.Reconstruction(scene / "sparse/0").points3D.values()
+    )
+    for change in (id, as_tidied_text):
+        change(scene)
+        capture = read_capture(scene)
+        np.testing.assert_allclose(sorted(np.hstack([capture.points, capture.colours]).tolist()), expected)
+
+
+def test_a_name_in_another_encoding_is_only_a_missing_photo(scene, capsys):
+    as_text(scene)
+    (listing := scene / "sparse/images.txt").write_bytes(listing.read_bytes().replace(b"002.jpg", b"fa\xe7ade.jpg"))
+    assert len(read_capture(scene).shots) == 3
+    assert "ade.jpg" in capsys.readouterr().out
+
+
+def test_the_lists_and_the_applied_scale_of_a_transforms_json_count(scene, capsys):
+    names = [f"images/00{number}.jpg" for number in (1, 2, 3, 4)]
+    as_transforms(scene, fl_x=30, applied_scale=0.5, train_filenames=names[1:], test_filenames=names[:1])
+    shots = read_capture(scene).shots
+    assert [shot.held_out for shot in shots] == [True, False, False, False]
+    assert "001.jpg" in capsys.readouterr().out
+    np.testing.assert_allclose(shots[0].camera.centre, 2 * CAMERAS[0].centre)
+
+
 def test_a_missing_photo_is_named_and_skipped(scene, capsys):
     (scene / "images/002.jpg").unlink()
     assert len(read_capture(scene).shots) == 3
@@ -95,6 +154,9 @@ def test_a_missing_photo_is_named_and_skipped(scene, capsys):
         (lambda scene: (scene / "sparse/0/images.bin").unlink(), "cannot be read"),
         (lambda scene: [(scene / f"images/00{n}.jpg").unlink() for n in (1, 2)], "only 2 usable photos"),
         (lambda scene: (as_transforms(scene), (scene / "transforms.json").write_text("{,}")), "not valid JSON.*line 1"),
+        *((cut(f"sparse/0/{name}.bin", share), "cut short") for name in ("points3D", "images") for share in (0, 0.5)),
+        (with_a_cut_cloud, "points.ply cannot be read"),
+        (lambda scene: (as_text(scene), cut("sparse/cameras.txt", 0.5)(scene)), r"cameras.txt"),
         (lambda scene: as_transforms(scene, w=32, h=24), "lacks the entry"),
         (lambda scene: as_transforms(scene, fl_x=float("nan")), "not valid"),
         (lambda scene: as_transforms(scene, fl_x=30, camera_model="EQUIRECTANGULAR"), "EQUIRECTANGULAR"),

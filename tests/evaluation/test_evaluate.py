@@ -71,9 +71,15 @@ def test_tanks_and_temples_aligns_crops_and_uses_the_scenes_threshold(evaluate, 
     save_scene(tmp_path / "capture", cameras, ours)
     (tmp_path / "capture/images/006.jpg").unlink()
 
-    # Three thresholds off, which only ICP can mend, and with clutter outside the crop volume.
-    mesh = shape.copy().apply_translation((0.03, -0.03, 0.03)) + shape.copy().apply_translation((0.7, 0, 0))
+    # Two thresholds off, which only ICP can mend, and with clutter outside the crop volume.
+    shape = shape.subdivide_to_size(0.006)
+    mesh = shape.copy().apply_translation((0.015, -0.015, 0.01)) + shape.copy().apply_translation((0.7, 0, 0))
     trimesh.Trimesh(ours.from_input(mesh.vertices), mesh.faces).export(tmp_path / "mesh.ply")
     scores = evaluate("mesh.ply", "Barn", "--poses", "capture")
     assert scores["threshold"] == 0.01
     assert scores["f1"] > 0.99
+
+    # Only vertices count, as in the data set's own toolbox, so the same shape with fewer of them recalls less.
+    coarse = trimesh.creation.box((0.3, 0.2, 0.15)).subdivide_to_size(0.1)
+    trimesh.Trimesh(ours.from_input(coarse.vertices), coarse.faces).export(tmp_path / "mesh.ply")
+    assert evaluate("mesh.ply", "Barn", "--poses", "capture")["recall"] < 0.5

@@ -23,7 +23,8 @@ from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import GLOSSY_BALL, photograph, signed_distance
 from confmesh_ns.export.display import view
 from confmesh_ns.export.formats import write_mesh
-from confmesh_ns.export.picture import MeshRenderer
+from confmesh_ns.export.mesh_renderer import MeshRenderer
+from confmesh_ns.export.overview import overview
 from confmesh_ns.export.run import export, within_face_limit
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.export.texture import textured
@@ -175,6 +176,7 @@ def test_tsdf_fusion_gives_the_surface():
         ("mesh.ply", {"obb_center": (0, 0, 0)}, "needs both"),
         ("mesh.ply", {"target_num_faces": -1}, "at least 4"),
         ("mesh.ply", {"watertight": True, "min_confidence": 1}, "cut holes"),
+        ("mesh.stl", {"watertight": True, "obb_center": (0, 0, 0), "obb_scale": (1e30, 1, 1)}, "under a million"),
         ("mesh.obj", {"lit": True}, "goes with a GLB"),
         ("mesh.ply", {"refine_megapixels": float("nan")}, "from 0 to"),
     ],
@@ -182,6 +184,36 @@ def test_tsdf_fusion_gives_the_surface():
 def test_options_that_cannot_work_are_refused(name, settings, cause):
     with pytest.raises(InputError, match=cause):
         ExportSettings(**settings).for_file(Path(name))
+
+
+def test_objs_of_like_names_keep_their_own_textures(tmp_path):
+    mesh = textured(mesh_with(target_num_faces=1000), scene(), 64)
+    for name, shade in (("a b.obj", 10), ("a_b.obj", 200)):
+        pixels = np.full_like(mesh.texture.pixels, shade)
+        write_mesh(replace(mesh, texture=mesh.texture._replace(pixels=pixels)), scene().survey, tmp_path / name)
+    assert [
+        trimesh.load_mesh(path).visual.material.image.getpixel((0, 0))[0] for path in sorted(tmp_path.glob("*.obj"))
+    ] == [10, 200]
+
+
+def test_the_overview_shows_the_cameras_above_the_ground_unless_up_is_wrong():
+    def cameras_row_less_meshs(survey):
+        side = overview(MeshRenderer(mesh_with(target_num_faces=1000)), survey, (240, 180))[25:-50, 480:]
+        cameras = (side == (255, 119, 0)).all(axis=2)
+        return np.nonzero(cameras)[0].mean() - np.nonzero((side < 250).any(axis=2) & ~cameras)[0].mean()
+
+    survey = scene().survey
+    assert (
+        cameras_row_less_meshs(survey)
+        < -20
+        < 20
+        < cameras_row_less_meshs(replace(survey, estimated_up=tuple(-survey.up)))
+    )
+
+
+def test_a_port_that_cannot_be_is_refused():
+    with pytest.raises(InputError, match="--port"):
+        view(Path("a.ply"), "127.0.0.1", 99_999)
 
 
 def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path):

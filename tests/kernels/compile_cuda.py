@@ -6,10 +6,9 @@ import re
 import sys
 from types import SimpleNamespace
 
-import numba
 import torch
 from cuda.bindings import nvjitlink
-from numba import cuda, types
+from numba import cuda
 
 from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.source import TrainedScene
@@ -29,12 +28,7 @@ def record_signatures():
     signatures = {}
 
     def note(kernel, *arguments):
-        def kind(value):
-            if isinstance(value, tuple):
-                return types.Tuple([kind(item) for item in value])
-            return numba.typeof(value.detach().numpy() if isinstance(value, torch.Tensor) else value)
-
-        signatures[kernel] = tuple(map(kind, arguments))
+        signatures[kernel] = tuple(map(gpu.numba_type, arguments))
 
     run_on_cpu = Elementwise.__call__
 

@@ -72,10 +72,11 @@ def test_a_second_call_sees_new_masks_and_nothing_else_carries_over(scene):
     np.testing.assert_array_equal(again.mesh.vertices, first.mesh.vertices)
 
 
-def test_ctrl_c_saves_and_raises_keyboard_interrupt(scene):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_sigterm_saves_and_raises_keyboard_interrupt(scene, number):
     def press(step):
         if step.progress == 0.5:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(number)
         return torch.tensor(0.0)
 
     with pytest.raises(KeyboardInterrupt):
@@ -95,7 +96,9 @@ def test_ctrl_c_saves_and_raises_keyboard_interrupt(scene):
         ({"output": "mesh.fbx"}, "must end in"),
         ({"blocks": 2, "tiles": True}, "need an output"),
         ({"blocks": 2, "losses": {"a": len}}, "do not go with blocks"),
-        ({"max_image_size": 4}, "under 16 pixels"),
+        ({"max_image_size": 4}, "at least 16"),
+        ({"seed": -1}, "seed must be"),
+        ({"seed": 2**64}, "seed must be"),
     ],
 )
 def test_options_that_cannot_work_raise_before_anything_is_written(scene, options, cause):

@@ -1,21 +1,25 @@
 from dataclasses import replace
+from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageFilter
+from PIL import Image
+from PIL.TiffImagePlugin import IFDRational
 from scipy.spatial.transform import Rotation
 
 from confmesh_ns.capture import Frame
-from confmesh_ns.capture.reading import read_framed
+from confmesh_ns.capture.reading import read_saved
+from confmesh_ns.capture.up import estimate_up
 from confmesh_ns.demo.scene import orbit
-from confmesh_ns.posing import find_poses, mapping
-from confmesh_ns.posing.gps import place_on_earth
+from confmesh_ns.posing import mapping
+from confmesh_ns.posing.features import exif_focal
+from confmesh_ns.posing.find import find_poses
+from confmesh_ns.posing.gps import place_on_earth, read_position
 from confmesh_ns.posing.mapping import report
 from confmesh_ns.posing.pairs import choose_pairs
-from confmesh_ns.posing.video import extract_frames
 from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.report import reporting
 from tests.benchmarks.survey import flight, photograph
 
 CAMERAS = [camera for index, camera in enumerate(flight(30, 320)) if index % 10 < 3]
@@ -58,13 +62,16 @@ def test_a_phones_folder_is_posed_in_metres_once_and_left_as_it_was(tmp_path, ca
     said = capsys.readouterr().out
     assert all(part in said for part in ("cut.jpg", "lens cap.jpg", "Posed 9 of 10 photos", "reprojection error"))
     assert sorted(folder.rglob("*")) == before
-    capture, _ = read_framed(folder.rename(tmp_path / "moved"), saved)
+    capture, _ = read_saved(folder.rename(tmp_path / "moved"), saved)
     found, true = np.array([s.camera.centre for s in capture.shots]), METRES * np.array([c.centre for c in CAMERAS])
     np.testing.assert_allclose(found - found[0], true - true[0], atol=1)
     assert (abs(np.subtract(position(*true[0] - found[0]), capture.gps_origin)) < (1e-5, 1e-5, 0.5)).all()
     assert np.median(found[0, 2] - capture.points[:, 2]) == pytest.approx(true[0, 2], rel=0.1)
 
-    assert find_poses(tmp_path / "moved", tmp_path / "cache") == saved
+    with reporting() as again:
+        assert find_poses(tmp_path / "moved", tmp_path / "cache") == saved
+    assert [Path(name).name for name in again.left_out] == ["cut.jpg", "lens cap.jpg"]
+    assert (again.photos_found, again.unit) == (11, "m")
     assert "Using the poses" in capsys.readouterr().out
     (tmp_path / "moved/façade 0.JPG").unlink()
     assert find_poses(tmp_path / "moved", tmp_path / "cache") != saved
@@ -83,7 +90,7 @@ def test_photos_that_global_mapping_leaves_out_are_added(tmp_path, monkeypatch):
     for number, camera in enumerate(CAMERAS):
         image_of(camera).save(tmp_path / f"{number}.jpg", exif=exif_of(camera, 1), quality=95)
     found = np.array(
-        [shot.camera.centre for shot in read_framed(tmp_path, find_poses(tmp_path, tmp_path / "outputs"))[0].shots]
+        [shot.camera.centre for shot in read_saved(tmp_path, find_poses(tmp_path, tmp_path / "outputs"))[0].shots]
     )
     np.testing.assert_allclose(
         found - found[0], METRES * np.array([c.centre - CAMERAS[0].centre for c in CAMERAS]), atol=1
@@ -112,6 +119,22 @@ def test_photos_that_cannot_give_a_mesh_get_the_reason(cameras, cause, tmp_path)
         find_poses(folder, tmp_path / "cache")
 
 
+def test_poses_that_too_few_points_hold_are_refused_or_left_out():
+    import pycolmap
+
+    def model(points):
+        return pycolmap.synthesize_dataset(
+            pycolmap.SyntheticDatasetOptions(num_rigs=1, num_frames_per_rig=6, num_points3D=points)
+        )
+
+    with pytest.raises(InputError, match="shares only 40 points"):
+        mapping._firm_part(model(40))
+    weak = model(100)
+    for index in weak.image(1).get_observation_point2D_idxs()[10:]:
+        weak.delete_observation(1, index)
+    assert sorted(mapping._firm_part(weak).reg_image_ids()) == [2, 3, 4, 5, 6]
+
+
 def test_an_implausible_lens_is_warned_of(tmp_path, capsys):
     import pycolmap
 
@@ -125,13 +148,13 @@ def test_an_implausible_lens_is_warned_of(tmp_path, capsys):
 
 def test_pairs_grow_with_the_set_and_close_a_loop():
     angles = torch.linspace(0, 2 * torch.pi, 1001)[:-1]
-    pairs = choose_pairs(torch.stack([angles.cos(), angles.sin()], dim=1))
+    pairs = choose_pairs(torch.stack([angles.cos(), angles.sin()], dim=1), range(1, 13), (1, 2))
     assert len(pairs) < 15 * len(angles)
     assert (0, 999) in pairs
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", ["outlier", "line", "no heights", "jitter"])
+@pytest.mark.parametrize("kind", ["outlier", "line", "no heights", "jitter", "step in altitude", "mirrored"])
 def test_gps_gives_metres_and_up_only_when_it_can(kind, seed):
     rng = np.random.default_rng(seed)
     cameras = (
@@ -144,33 +167,36 @@ def test_gps_gives_metres_and_up_only_when_it_can(kind, seed):
     tags[3] += 5000 * (kind == "outlier")
     tags[:, 2] *= np.nan if kind == "no heights" else 1
     move = Frame(Rotation.random(random_state=rng).as_matrix(), rng.normal(size=3), 3)
-    placed = place_on_earth([move.camera_from_input(c) for c in cameras], [position(*tag) for tag in tags])
-    if kind == "jitter":
+    tags[len(tags) // 2 :, 2] += 10 * (kind == "step in altitude")
+    tags[:, 0] *= -1 if kind == "mirrored" else 1
+    moved = [move.camera_from_input(c) for c in cameras]
+    with reporting() as report:
+        placed = place_on_earth(moved, [position(*tag) for tag in tags], estimate_up(moved))
+    causes = {"jitter": "too rough", "mirrored": "mirror", "step in altitude": "altitudes are not used"}
+    assert [causes[kind] in warning for warning in report.warnings] == [True] * (kind in causes)
+    if kind in ("jitter", "mirrored"):
         assert placed is None
     else:
         assert placed[0].scale * move.scale == pytest.approx(METRES, rel=0.01)
         np.testing.assert_allclose(placed[0].rotation @ move.rotation, np.eye(3), atol=0.03)
 
 
-def test_a_rotated_10_bit_video_gives_sharp_upright_well_spaced_frames(tmp_path):
-    ground = image_of(replace(CAMERAS[0], width=800, cx=400))
-    shifts = np.concatenate([np.arange(0, 240, 2), np.full(200, 240), np.arange(240, 480, 2)])
-    with av.open(tmp_path / "clip.mov", "w") as container:
-        stream = container.add_stream("libx264", 30, options={"crf": "10", "preset": "ultrafast"})
-        stream.width, stream.height, stream.pix_fmt = 240, 320, "yuv420p10le"
-        stream.set_display_rotation(-90)
-        for number, shift in enumerate(shifts):
-            image = ground.crop((shift, 0, shift + 320, 240)).filter(ImageFilter.GaussianBlur(2 * (number % 3 > 0)))
-            container.mux(stream.encode(av.VideoFrame.from_image(image.rotate(90, expand=True))))
-        container.mux(stream.encode())
-    paths = extract_frames(tmp_path / "clip.mov", tmp_path / "frames")
-    numbers = np.array([int(path.stem[-6:]) for path in paths])
-    assert not (numbers % 3).any()
-    assert np.diff(shifts[numbers]).max() < 40
-    assert np.mean(shifts[numbers] == 240) < 0.2
-    first = shifts[numbers[0]]
-    assert abs(np.asarray(Image.open(paths[0]), int) - ground.crop((first, 0, first + 320, 240))).mean() < 6
+@pytest.mark.parametrize(
+    "details, focal",
+    [
+        ({41989: 36}, 1),
+        ({37386: IFDRational(18), 41486: IFDRational(6000 * 254, 225), 41488: 2, 40962: 6000, 40963: 4000}, 0.8),
+        ({37386: 18.0, 41486: 1500 / 2.25, 41488: 3}, 0.8),
+        ({37386: 18.0, 41486: IFDRational(0, 0)}, None),
+        ({37386: 18.0, 41486: 72.0}, None),
+    ],
+)
+def test_the_focal_length_comes_from_either_kind_of_exif(details, focal):
+    assert exif_focal(details, (1500, 1000)) == pytest.approx(focal)
 
-    (tmp_path / "notes.mp4").write_text("not a video")
-    with pytest.raises(InputError, match="cannot be read as a video"):
-        find_poses(tmp_path / "notes.mp4", tmp_path / "cache")
+
+@pytest.mark.parametrize("reference, altitude", [(0, 20), (b"\1", -20), (2, 20), (3, -20)])
+def test_altitudes_below_the_sea_or_the_ellipsoid_are_negative(reference, altitude):
+    (exif := Image.Exif())[34853] = {1: "N", 2: (1, 0, 0), 3: "E", 4: (2, 0, 0), 5: reference, 6: 20}
+    (read := Image.Exif()).load(exif.tobytes())
+    assert read_position(read) == (1, 2, altitude)

@@ -1,5 +1,6 @@
 """`confmesh reconstruct` and `confmesh mesh`, and runs that are old, moved or interrupted."""
 
+import copy
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -8,18 +9,21 @@ import numpy as np
 import pytest
 import torch
 import trimesh
+from confmesh_ns.method_configs import PRESETS
+from gsplat.strategy.ops import remove
 from PIL import Image
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from confmesh_ns import load_run, mesh_splat, reconstruct
 from confmesh_ns.capture import Frame
-from confmesh_ns.capture.input import PosedInput
+from confmesh_ns.capture.input import find_input
 from confmesh_ns.capture.splats import read_splats
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.folder import save_scene
 from confmesh_ns.demo.scene import orbit, signed_distance
 from confmesh_ns.export.ply import read_ply
+from confmesh_ns.posing.pose import pose
 from confmesh_ns.renderer import render
 from confmesh_ns.settings import TrainingSettings
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
@@ -32,7 +36,7 @@ from tests.benchmarks.kills import TOLERANCE, kill_and_resume
 from tests.studio.conftest import CAMERAS, PLACEMENT, run
 
 SHORT = TrainingSettings(preset="fast", max_num_iterations=120)
-PLACEMENT_UNDONE = Frame(PLACEMENT.rotation.T, PLACEMENT.from_input(np.zeros(3)), 1 / PLACEMENT.scale)
+PLACEMENT_UNDONE = PLACEMENT.inverse()
 
 
 def mesh_of(scene, folder, training=SHORT):
@@ -41,7 +45,7 @@ def mesh_of(scene, folder, training=SHORT):
 
 
 def planned(scene, folder, training):
-    return plan(Job(PosedInput.read(scene, None), folder, training, name="run"))
+    return plan(Job(pose(find_input(scene), folder / "poses"), folder, training, name="run"))
 
 
 def f1(mesh, frame=PLACEMENT):
@@ -177,8 +181,11 @@ def test_broken_steps_are_skipped_looking_changes_nothing_and_a_broken_model_is_
         pipeline.train()
 
     def spoil_a_gradient(pipeline, step):
-        if step == 0:
-            factors = iter([1, 1, torch.nan, torch.inf, *[1] * 16])
+        if step == 16:
+            # As pruning does, which leaves the optimisers with new parameters.
+            model = pipeline.model
+            remove(model.gauss_params, model.optimizers, model.strategy_state, torch.arange(model.num_points) < 1)
+            factors = iter([1, torch.nan, torch.inf, 1])
             pipeline.model.gauss_params["scales"].register_hook(lambda gradient: gradient * next(factors))
 
     def spoil_the_model(pipeline, step):
@@ -187,7 +194,7 @@ def test_broken_steps_are_skipped_looking_changes_nothing_and_a_broken_model_is_
 
     torch.testing.assert_close(train("watched", look), train("alone", lambda *_: None), rtol=0, atol=0)
     assert all(values.isfinite().all() for values in train("gradient", spoil_a_gradient))
-    assert "Skipped 2 of the steps" in capsys.readouterr().out
+    assert "skipped 2 of the steps" in capsys.readouterr().out
     with pytest.raises(InputError, match="not finite"):
         train("model", spoil_the_model)
     assert read_checkpoint(find_checkpoint(next(tmp_path.glob("model/**/nerfstudio_models")))).step == 10
@@ -219,8 +226,11 @@ def test_a_run_from_an_earlier_release_exports_and_resumes(saved, tmp_path):
     assert signed_distance(torch.tensor(vertices).float()).abs().median() < 0.05
     assert len(open_run(saved / "config.yml", tmp_path / "scene").originals.cameras) == 12
 
-    config = planned(tmp_path / "scene", tmp_path, TrainingSettings(max_num_iterations=110))
-    shutil.copytree(saved / "nerfstudio_models", config.get_checkpoint_dir())
-    done = []
-    train(config, done.append)
-    assert len(done) == 10
+    config = copy.deepcopy(PRESETS["default"].config)
+    config.pipeline.datamanager.data, config.output_dir, config.timestamp = tmp_path / "scene", tmp_path, "resumed"
+    config.load_dir, config.max_num_iterations, config.vis = saved / "nerfstudio_models", 110, "none"
+    trainer = config.setup()
+    trainer.setup()
+    trainer.train()
+    assert (trainer._start_step, read_checkpoint(find_checkpoint(config.get_checkpoint_dir())).step) == (100, 109)
+    np.testing.assert_array_equal(load_run(config.get_base_dir()).frame.rotation, load_run(saved).frame.rotation)
