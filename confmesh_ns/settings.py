@@ -108,6 +108,8 @@ class LossSettings:
     """Weight on that thickness, undiminished by distance, where confidence is not low."""
     multi_view: float = 1.5
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""
+    sensor_depth: float = 4.0
+    """Weight on the distance from a sensor's depth, where there is one and the photo is plain."""
 
 
 @dataclass
@@ -227,6 +229,8 @@ class TrainingSettings:
     """The seed of training's random numbers."""
     check_poses: bool = True
     """Leave out photos whose poses do not fit them, and stop if most do not."""
+    refine_poses: bool = True
+    """Adjust given poses and lenses, where that fits the photos clearly better. The mesh keeps their frame."""
 
     def check(self) -> None:
         require_seed(self.seed)

@@ -89,7 +89,7 @@ class Block:
         pivots, empty = (values.numpy(force=True) for values in self.scene.mesher.pivots())
         own, appearance = self.cell.holds(pivots), self.scene.objective.appearance
         assert appearance
-        exposures = (appearance.exposures - appearance.exposures.mean(dim=0)).numpy(force=True)
+        exposures = appearance.log_exposures().numpy(force=True)
         poses = np.array([[*camera.rotation.flat, *camera.translation] for camera in self.survey.cameras])
         with whole_or_nothing(self.pivots_file) as partial:
             np.savez(partial, pivots=pivots[own], empty=empty[own], exposures=exposures, poses=poses)

@@ -71,18 +71,18 @@ def reconstruct_in_blocks(job: Job, settings: ExportSettings, split: BlockSettin
             source = _Blocks(
                 cluster,
                 _evened(blocks),
-                Survey.of(cameras, capture, frame),
-                _report_on(blocks),
+                Survey(cameras, frame, capture.world),
+                _report_on(blocks, len(capture.shots) - capture.photo_count()),
                 output.absolute() if output and split.tiles else None,
             )
             return Result(*export(source, settings, output), folder)
 
 
-def _report_on(blocks: list[Block]) -> Report:
+def _report_on(blocks: list[Block], further_faces: int) -> Report:
     """The report so far, with what the workers found."""
     report, parts = current_report(), [stored_report(block.run) for block in blocks]
     trained_on = np.concatenate([np.load(block.pivots_file)["poses"] for block in blocks])
-    report.photos_used = len(np.unique(trained_on.round(6), axis=0))
+    report.photos_used = len(np.unique(trained_on.round(6), axis=0)) - further_faces
     report.explained = float(np.median([part.explained or 0 for part in parts]))
     report.warnings += [
         f"in block {number}, {warning}" for number, part in enumerate(parts) for warning in part.warnings

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from confmesh_ns.capture.capture import Capture
+from confmesh_ns.capture.capture import Capture, Shot
 from confmesh_ns.capture.up import estimate_up, levelling
+from confmesh_ns.capture.world import World
 from confmesh_ns.scene.camera import Camera
 
 
@@ -20,7 +21,7 @@ class Frame:
     @staticmethod
     def around(capture: Capture) -> "Frame":
         """The trained frame for a capture."""
-        cameras = [shot.camera for shot in capture.shots]
+        cameras = capture.cameras
         centres = np.array([camera.centre for camera in cameras])
         origin = centres.mean(axis=0)
         size = 1.1 * np.linalg.norm(centres - origin, axis=1).max()
@@ -29,9 +30,7 @@ class Frame:
         nearest = [np.quantile(depths, 0.1) for camera in cameras if len(depths := camera.project(sample)[2])]
         if nearest:
             size = min(size, 3 * np.median(nearest))
-        return Frame(
-            levelling(estimate_up(cameras).direction if capture.up is None else capture.up), origin, 1 / float(size)
-        )
+        return Frame(levelling(np.array(capture.world.up or estimate_up(cameras).direction)), origin, 1 / float(size))
 
     def from_input(self, points: np.ndarray) -> np.ndarray:
         """[n, 3] points, from the frame of the input's poses to this one."""
@@ -49,3 +48,12 @@ class Frame:
         """A camera, from the frame of the input's poses to this one."""
         rotation = camera.rotation @ self.rotation.T
         return replace(camera, rotation=rotation, translation=-rotation @ self.from_input(camera.centre))
+
+    def shot_from_input(self, shot: Shot) -> Shot:
+        camera, depth = self.camera_from_input(shot.camera), shot.depth
+        return replace(shot, camera=camera, depth=depth and depth._replace(scale=depth.scale * self.scale))
+
+    def capture_from_input(self, capture: Capture, world: World) -> Capture:
+        """The capture in this frame, which is the given `world`."""
+        shots = list(map(self.shot_from_input, capture.shots))
+        return replace(capture, shots=shots, points=self.from_input(capture.points), world=world)

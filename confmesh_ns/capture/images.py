@@ -79,3 +79,11 @@ def decode(image: Image.Image, size: tuple[int, int], turn: int = 1) -> np.ndarr
 def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
     """Whether an image of one width and height could be a resized copy of the other."""
     return abs(a[0] * b[1] - a[1] * b[0]) <= 2 * max(*a, *b)
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The stored width and height. A photo that is missing has a stand-in, as it is about to be named and dropped."""
+    if not path.is_file():
+        return 1, 1
+    with open_image(path) as image:
+        return image.size

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from confmesh_ns.planning.limits import MAX_PHOTOS, require_at_most
@@ -19,7 +19,7 @@ _PHOTO = "a photo"
 _KINDS = {
     rf"(^|/)(images|masks?|depths?)_\d+/.*{_IMAGE}": "smaller copies are not needed",
     rf"(^|/)masks?/.*{_IMAGE}": "no photo in use has such a mask",
-    r"(^|/)depths?[/_][^/]*$|\.(exr|pfm)$": "depth maps are not used",
+    r"(^|/)(depths?|conf(idence)?)[/_][^/]*$|\.(exr|pfm|depth|conf)$": "not a depth map that a photo in use can take",
     rf"(^|[/_. -])(depth|disp(arity)?|conf(idence)?|normal|mask|thumb(nail)?)s?([/_. \d-].*)?{_IMAGE}": (
         "by their names these are maps, masks or thumbnails, and not photos"
     ),
@@ -28,14 +28,23 @@ _KINDS = {
     r"\.(dng|cr[23]|nef|arw|raf|orf|rw2)$": "raw photos must first be developed, to JPEG or TIFF",
     r"(^|/)(transforms[^/]*\.json|cameras\.(bin|txt))$": "the poses come from elsewhere",
     r"(^|/)gcp[^/]*$": "ground control is not used",
-    r"\.(json|xml|csv|np[yz])$": "not a kind of file that poses are read from",
+    r"\.(json|xml|csv|np[yz])$": "not a file that the poses in use are read from",
 }
 """By the first pattern that a file's path has within the input: what the file is, or why it is not used."""
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The image files in the folder and below it."""
-    return [path for path in _list_files(folder) if re.search(_IMAGE, path.name, re.I)]
+    """The image files and arrays in the folder and below it."""
+    return [path for path in _list_files(folder) if re.search(rf"{_IMAGE}|\.(exr|npy)$", path.name, re.I)]
+
+
+def by_photo(folder: Path, kind: str, photos: Sequence[Path]) -> list[Path | None]:
+    """Each photo's file in `folder`/`kind`, or None. That of images/a/b.jpg is a/b or a/b.jpg, with any ending."""
+    files = {
+        path.relative_to(folder / kind).with_suffix("").as_posix().lower(): path for path in list_images(folder / kind)
+    }
+    names = (re.sub("^(images|rgb)/", "", Path(os.path.relpath(path, folder)).as_posix().lower()) for path in photos)
+    return [files.get(name) or files.get(name.rpartition(".")[0]) for name in names]
 
 
 def list_photos(folder: Path) -> list[Path]:

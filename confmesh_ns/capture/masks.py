@@ -1,6 +1,5 @@
 """Mask files. A photo says nothing where its mask is black."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from confmesh_ns.capture.images import open_image, orientation, same_shape, turned
-from confmesh_ns.capture.listing import list_images
+from confmesh_ns.capture.listing import by_photo, list_images
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.progress import say
 
@@ -23,15 +22,12 @@ def find_masks(folder: Path, photos: Sequence[Path], *, whole: bool = True) -> l
     capture's and no mask is named after any of them, that is an InputError.
     """
     masks = folder / "masks"
-    by_name = {path.relative_to(masks).with_suffix("").as_posix().lower(): path for path in list_images(masks)}
-    if not by_name:
+    if not (files := list_images(masks)):
         return [None] * len(photos)
-    names = [Path(os.path.relpath(path, folder)).as_posix().lower().removeprefix("images/") for path in photos]
-    found = [by_name.get(name) or by_name.get(name.rpartition(".")[0]) or by_name.get("mask") for name in names]
+    shared = next((path for path in files if path.parent == masks and path.stem.lower() == "mask"), None)
+    found = [own or shared for own in by_photo(folder, "masks", photos)]
     if whole and not any(found):
-        raise InputError(
-            f"no file in {masks} is named after a photo, as {Path(names[0]).with_suffix('.png')} would be."
-        )
+        raise InputError(f"no file in {masks} is named after a photo, as {photos[0].stem}.png would be.")
     say(f"Using masks for {sum(mask is not None for mask in found)} of {len(photos)} photos.")
     return found
 

@@ -2,49 +2,56 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from confmesh_ns.capture.capture import Capture
-from confmesh_ns.capture.colmap import find_models, read_colmap
+from confmesh_ns.capture.formats import (
+    colmap,
+    metashape,
+    opensfm,
+    polycam,
+    realitycapture,
+    record3d,
+    scanner_app,
+    transforms,
+)
+from confmesh_ns.capture.formats.common import parsing
 from confmesh_ns.capture.frame import Frame
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.saved import folder_of, load_capture
-from confmesh_ns.capture.transforms import read_transforms
 from confmesh_ns.planning.limits import MAX_PHOTOS, require_at_most
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.report import leave_out
 
 MIN_PHOTOS = 3
+_FORMATS: tuple[Any, ...] = transforms, colmap, scanner_app, polycam, record3d, opensfm, metashape, realitycapture
+"""In order of preference."""
 _MIN_BASELINE = 0.005
 """Cameras that spread over less than this share of the distance to the scene are refused: they show no depth."""
 
 
 def has_poses(path: Path) -> bool:
-    """Whether `path` is or holds a transforms.json or a COLMAP model. Raises an InputError if it does not exist."""
+    """Whether `path` is or holds poses in any of the formats. Raises an InputError if it does not exist."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    return bool(find_transforms(path) or find_models(path))
-
-
-def find_transforms(path: Path) -> Path | None:
-    """The JSON file of poses that `path` is or holds."""
-    if path.is_file():
-        return path if path.suffix.lower() == ".json" else None
-    return next(filter(Path.is_file, (path / "transforms.json", path / "transforms_train.json")), None)
+    return any(kind.find(path) for kind in _FORMATS)
 
 
 def read_capture(path: Path, *, as_released: bool = False) -> Capture:
-    """`path` is a folder with a transforms.json or a COLMAP model, in that order of preference, or the JSON file.
+    """`path` is a folder with poses, or a transforms.json.
 
     Runs of version 0.1.0 did not keep given poses, so those are read again `as_released`.
     """
     if not has_poses(path):
-        raise InputError(f"no poses in {path}: it has neither a COLMAP model (sparse/0) nor a transforms.json.")
-    listing, models = find_transforms(path), find_models(path)
-    if listing and not (as_released and models):
-        return _usable(read_transforms(listing, as_stored=as_released), path)
-    return _usable(read_colmap(path, models), path)
+        raise InputError(f"no poses in {path}: it has no transforms.json, COLMAP model (sparse/0) or app's export.")
+    kind, file = next((kind, file) for kind in (colmap,) * as_released + _FORMATS if (file := kind.find(path)))
+    with parsing(file):
+        capture = kind.read(file, folder_of(path), **{"as_stored": True} if as_released and kind is transforms else {})
+    if as_released:
+        capture = replace(capture, shots=[replace(shot, depth=None) for shot in capture.shots])
+    return _usable(capture, path)
 
 
 def read_saved(path: Path, saved: Path) -> tuple[Capture, Frame]:
@@ -67,7 +74,7 @@ def _usable(capture: Capture, path: Path, *, whole: bool = True) -> Capture:
     if not present:
         raise InputError(f"no images: none of the {len(missing)} posed photos exists, such as {missing[0]}")
     leave_out(missing, "there is a pose, but no such file")
-    require_enough(sum(not shot.held_out for shot in present), path)
+    require_enough(sum(not (shot.held_out or shot.face) for shot in present), path)
     for shot in present:
         if not np.isfinite([*shot.camera.centre, *shot.lens.params]).all() or min(shot.camera.fx, shot.camera.fy) <= 0:
             raise InputError(f"the pose or lens of {shot.path} is not valid.")

@@ -10,8 +10,9 @@ from zipfile import BadZipFile
 import numpy as np
 import pycolmap
 
-from confmesh_ns.capture.capture import Capture, Shot
+from confmesh_ns.capture.capture import Capture, DepthFile, Shot
 from confmesh_ns.capture.frame import Frame
+from confmesh_ns.capture.world import World
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import whole_or_nothing
 
@@ -37,13 +38,15 @@ def save_capture(file: Path, data: Path, capture: Capture, frame: Frame) -> None
             "mask": shot.mask and place(shot.mask),
             "upright": shot.upright,
             "held_out": shot.held_out,
+            "depth": shot.depth and [*(path and place(path) for path in shot.depth[:2]), shot.depth.scale],
+            "face": shot.face,
+            "margin": shot.margin,
             "lens": [shot.lens.model_name, shot.lens.width, shot.lens.height, shot.lens.params.tolist()],
             "pose": [shot.camera.rotation.tolist(), shot.camera.translation.tolist()],
         }
         for shot in capture.shots
     ]
-    up = None if capture.up is None else capture.up.tolist()
-    text = np.frombuffer(json.dumps({"shots": shots, "gps_origin": capture.gps_origin, "up": up}).encode(), np.uint8)
+    text = np.frombuffer(json.dumps({"shots": shots} | asdict(capture.world)).encode(), np.uint8)
     with whole_or_nothing(file) as partial:
         np.savez(partial, text=text, points=capture.points, colours=capture.colours, **asdict(frame))
 
@@ -59,9 +62,12 @@ def load_capture(file: Path, data: Path) -> tuple[Capture, Frame]:
         lens = pycolmap.Camera(**dict(zip(("model", "width", "height", "params"), entry["lens"])))
         rotation, translation = map(np.array, entry["pose"])
         mask = entry["mask"] and found(entry["mask"])
-        return Shot.through(
-            lens, found(entry["path"]), rotation, translation, mask, entry["upright"], entry.get("held_out", False)
-        )
+        details: dict[str, Any] = {
+            name: entry[name] for name in ("upright", "held_out", "face", "margin") if name in entry
+        }
+        if depth := entry.get("depth"):
+            details["depth"] = DepthFile(found(depth[0]), depth[1] and found(depth[1]), depth[2])
+        return Shot.through(lens, found(entry["path"]), rotation, translation, mask=mask, **details)
 
     if not file.is_file():
         raise InputError(f"{file}, which holds this run's poses, is gone.")
@@ -71,5 +77,4 @@ def load_capture(file: Path, data: Path) -> tuple[Capture, Frame]:
             frame = Frame(arrays["rotation"], arrays["origin"], float(arrays["scale"]))
     except (BadZipFile, EOFError, KeyError, ValueError) as error:
         raise InputError(f"{file} is damaged. Delete its folder, and the poses will be found again.") from error
-    up = np.array(text["up"]) if text.get("up") else None
-    return Capture(list(map(shot, text["shots"])), points, colours, text["gps_origin"], up), frame
+    return Capture(list(map(shot, text["shots"])), points, colours, World.from_state(text)), frame

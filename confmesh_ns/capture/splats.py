@@ -10,8 +10,8 @@ from gsplat.cuda._torch_impl import _eval_sh_bases_fast
 from scipy.spatial.transform import Rotation
 from trimesh.exchange.ply import load_ply
 
+from confmesh_ns.capture.formats import transforms
 from confmesh_ns.capture.frame import Frame
-from confmesh_ns.capture.reading import find_transforms
 from confmesh_ns.planning.limits import MAX_GAUSSIANS, require_at_most
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.system.errors import InputError
@@ -82,7 +82,7 @@ def _nerfstudio_frame(transform: Path, data: Path) -> Frame:
     except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
         raise InputError(f"{transform} is not a dataparser_transforms.json: {error!r}") from error
     # nerfstudio's transform starts from COLMAP's frame, which ns-process-data turned before it wrote transforms.json.
-    if listing := find_transforms(data):
+    if listing := transforms.find(data):
         entries = json.loads(listing.read_bytes())
         applied = np.array(entries.get("applied_transform", np.eye(4)), float)[:3]
         rotation = rotation @ applied[:, :3].T

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from confmesh_ns.capture.capture import Capture
 from confmesh_ns.capture.frame import Frame
 from confmesh_ns.capture.up import estimate_up, with_gravity
+from confmesh_ns.capture.world import World
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.system.errors import InputError
 
@@ -18,19 +18,21 @@ class Survey:
 
     cameras: list[Camera]
     frame: Frame
-    gps_origin: tuple[float, float, float] | None = None
-    estimated_up: tuple[float, float, float] | None = None
-    """In the input's frame. Runs of version 0.1.0 have none."""
+    world: World = World()
+    """That of the input's poses."""
+    faces: tuple[int, ...] = ()
+    """The indices of the cameras that are further faces of the panorama before them."""
 
-    @staticmethod
-    def of(cameras: list[Camera], capture: Capture, frame: Frame) -> "Survey":
-        return Survey(cameras, frame, capture.gps_origin, None if capture.up is None else tuple(capture.up.tolist()))
+    @property
+    def photo_numbers(self) -> list[int]:
+        """Each camera's photo, counted from 0."""
+        return (np.isin(np.arange(len(self.cameras)), self.faces, invert=True).cumsum() - 1).tolist()
 
     @property
     def up(self) -> np.ndarray:
-        """A unit vector in the input's frame."""
-        if self.estimated_up or self.gps_origin:
-            return np.array(self.estimated_up or (0.0, 0, 1))
+        """A unit vector in the input's frame. Runs of version 0.1.0 stored none."""
+        if self.world.up:
+            return np.array(self.world.up)
         cameras = list(map(self.frame.inverse().camera_from_input, self.cameras))
         return with_gravity(estimate_up(cameras), cameras).direction
 
@@ -41,7 +43,7 @@ class Survey:
             return {name: np.asarray(value).tolist() for name, value in asdict(item).items()}
 
         cameras = [plain(camera) for camera in self.cameras]
-        return {"cameras": cameras, "frame": plain(self.frame), "gps_origin": self.gps_origin, "up": self.estimated_up}
+        return {"cameras": cameras, "frame": plain(self.frame), "faces": self.faces} | asdict(self.world)
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> "Survey":
@@ -49,7 +51,7 @@ class Survey:
             return {name: np.array(value) if isinstance(value, list) else value for name, value in item.items()}
 
         cameras = [Camera(**arrays(camera)) for camera in state["cameras"]]
-        return Survey(cameras, Frame(**arrays(state["frame"])), state.get("gps_origin"), state.get("up"))
+        return Survey(cameras, Frame(**arrays(state["frame"])), World.from_state(state), state.get("faces", ()))
 
     def require_same_poses(self, trained: "Survey") -> None:
         """Raises an InputError unless the cameras are the `trained` ones, as Gaussians fit only their own capture."""

@@ -11,8 +11,6 @@ from torch import Tensor
 from confmesh_ns.capture import Shot
 from confmesh_ns.capture.pixels import decode_as_posed
 
-_SIZE, _COUNT = 720, 1000
-"""The copies' longer side, and the most keypoints in each. More of either measure finer, and take longer."""
 _CONTRAST = 0.015
 """Under half of SIFT's usual threshold, so that plain rooms have keypoints too."""
 
@@ -26,11 +24,12 @@ class Keypoints(NamedTuple):
     """[n, 3], uint8."""
 
 
-def find_keypoints(shot: Shot) -> Keypoints:
-    small = shot.camera.within(_SIZE)
+def find_keypoints(shot: Shot, size: int = 720, count: int = 1000) -> Keypoints:
+    """At most `count`, in a copy with up to `size` pixels a side. More of either measure finer, and take longer."""
+    small = shot.camera.within(size)
     rgba, kept = decode_as_posed(shot, (small.width, small.height))
     kept = kept & (rgba[..., 3] > 127)
-    sift = cv2.SIFT.create(_COUNT, contrastThreshold=_CONTRAST, enable_precise_upscale=True)
+    sift = cv2.SIFT.create(count, contrastThreshold=_CONTRAST, enable_precise_upscale=True)
     found, descriptors = sift.detectAndCompute(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY), kept.view(np.uint8))
     pixels = np.array([keypoint.pt for keypoint in found]).reshape(-1, 2) + 0.5
     columns, rows = pixels.astype(int).T

@@ -28,10 +28,10 @@ class Pair(NamedTuple):
     """[2, n]: the indices of the matched keypoints in each photo."""
 
 
-def match_photos(keypoints: Sequence[Keypoints]) -> list[Pair]:
+def match_photos(keypoints: Sequence[Keypoints], ranks: Sequence[int] = _RANKS) -> list[Pair]:
     """The pairs of photos that overlap, out of a few for each photo."""
     likeness = signatures(len(keypoints), lambda index: keypoints[index].descriptors.float())
-    pairs = with_progress(choose_pairs(likeness, _RANKS, _STEPS), "Matching keypoints")
+    pairs = with_progress(choose_pairs(likeness, ranks, _STEPS), "Matching keypoints")
     found = (Pair((a, b), _match(keypoints[a], keypoints[b])) for a, b in pairs)
     return [pair for pair in found if pair.keypoints.shape[1] >= _FEWEST]
 

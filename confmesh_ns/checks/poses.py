@@ -16,7 +16,7 @@ from confmesh_ns.checks.sightings import Sightings
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.report import current_report, leave_out, warn
 
-_WRONG = np.radians(1.5)
+WRONG = np.radians(1.5)
 """Rays that miss by more are wrong, and not just rough, as a phone's are."""
 _AGREEING = 1 / 3
 """The least share of a photo's matches that must meet. Repeating patterns give false ones."""
@@ -26,12 +26,15 @@ _FEWEST_POINTS = 50
 _WAY_OUT = "To train all the same, turn off check-poses."
 
 
-def with_fitting_poses(capture: Capture) -> Capture:
-    """The capture without the photos whose poses do not fit, and with sparse points. An InputError if most do not."""
+def with_fitting_poses(capture: Capture) -> tuple[Capture, Sightings | None]:
+    """The capture without the photos whose poses do not fit, and with sparse points. An InputError if most do not.
+
+    The matches that show this come with it, if there are any.
+    """
     found = read_each(find_keypoints, capture.shots, "Checking poses")
     shots, keypoints = list(compress(capture.shots, found)), list(filter(None, found))
     if len(shots) < 2:
-        return replace(capture, shots=shots)
+        return replace(capture, shots=shots), None
     sightings = Sightings.of(keypoints, match_photos(keypoints))
     matched = np.isin(np.arange(len(shots)), sightings.photos)
     lone = ~matched & np.array([len(each.pixels) >= _RICH for each in keypoints])
@@ -39,24 +42,28 @@ def with_fitting_poses(capture: Capture) -> Capture:
         raise InputError(f"most photos match no other. They do not overlap, or are not of one scene. {_WAY_OUT}")
     if not matched.any():
         warn("the poses could not be checked, as the photos have too little detail.")
-        return replace(capture, shots=shots)
+        return replace(capture, shots=shots), None
 
     wrong, meeting = _misfits(sightings, shots)
     if wrong.sum() > matched.sum() / 2 or meeting is None:
         raise InputError(_diagnosis(sightings, shots, capture, int(wrong.sum())))
-    points, parallax, errors = meeting.triangulate(shots)
-    sure = (parallax > _WRONG) & (meeting.track_sums(1.0 * (errors > 4 * np.median(errors))) == 0)
-    if sure.sum() < 0.02 * len(sure):
+    points, colours = meeting.sure_points(shots, WRONG)
+    if len(points) < 0.02 * meeting.tracks.max():
         raise InputError(f"by their poses the photos show no depth: they were taken from one place. {_WAY_OUT}")
-    distance = float(np.median(np.linalg.norm(points[meeting.tracks] - meeting.rays(shots)[0], axis=1)))
+    distance = meeting.distance(shots)
     wrong |= lone & _taken_near(shots, matched & ~wrong, distance)
+    wrong = _by_panorama(shots, wrong, matched)
     leave_out([shot.path for shot in compress(shots, wrong)], "the pose does not fit the photo")
 
-    focal_lengths = np.array([shot.camera.fx for shot in shots])[meeting.photos]
-    current_report().reprojection_error = round(float(np.median(errors * focal_lengths)), 3)
+    current_report().reprojection_error = round(float(np.median(meeting.pixel_errors(shots))), 3)
     capture = replace(capture, shots=list(compress(shots, ~wrong)))
-    colours = meeting.colours[np.unique(meeting.tracks, return_index=True)[1]]
-    return _with_points(capture, points[sure], colours[sure], distance)
+    return _with_points(capture, points, colours, distance), meeting.among(~wrong)
+
+
+def _by_panorama(shots: Sequence[Shot], wrong: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """A panorama's faces share a pose, so they are wrong if most of those that can be judged are, and otherwise not."""
+    photos = np.cumsum([not shot.face for shot in shots])
+    return (2 * np.bincount(photos, wrong) > np.bincount(photos, wrong | matched))[photos]
 
 
 def _misfits(sightings: Sightings, shots: Sequence[Shot]) -> tuple[np.ndarray, Sightings | None]:
@@ -65,17 +72,15 @@ def _misfits(sightings: Sightings, shots: Sequence[Shot]) -> tuple[np.ndarray, S
     matched, wrong = np.isin(np.arange(count), photos), np.zeros(count, bool)
     for _ in range(3):  # A photo is not to blame for its matches with a wrong one.
         judged = ~wrong[photos[::-1]]
-        agreeing, total = (
-            np.bincount(photos[flags], minlength=count) for flags in (judged & (errors < _WRONG), judged)
-        )
+        agreeing, total = (np.bincount(photos[flags], minlength=count) for flags in (judged & (errors < WRONG), judged))
         wrong = matched & np.where(total > 0, agreeing < _AGREEING * total, wrong)
-    if not (kept := (errors < _WRONG) & ~wrong[photos].any(axis=0)).any():
+    if not (kept := (errors < WRONG) & ~wrong[photos].any(axis=0)).any():
         return matched, None
 
     # Two rays still meet if a camera has slid along the line between them, but those of a longer track do not.
     meeting = sightings.only(kept & (errors <= 6 * np.median(errors[kept])))
     long = np.bincount(meeting.tracks)[meeting.tracks] > 2
-    missing = meeting.triangulate(shots)[2] > _WRONG
+    missing = meeting.triangulate(shots)[2] > WRONG
     misses, total = (np.bincount(meeting.photos[flags], minlength=count) for flags in (long & missing, long))
     wrong |= (total >= 20) & (misses > (1 - _AGREEING) * total)
     kept = ~wrong[meeting.photos[meeting.matches]].any(axis=0)
@@ -85,9 +90,9 @@ def _misfits(sightings: Sightings, shots: Sequence[Shot]) -> tuple[np.ndarray, S
 def _diagnosis(sightings: Sightings, shots: Sequence[Shot], capture: Capture, wrong: int) -> str:
     if not capture.sources:
         return f"the poses that were found do not fit {wrong} of the {len(shots)} photos. Take more, closer together."
-    file = capture.sources[0] if capture.sources[0].suffix.lower() == ".json" else capture.sources[0].parent
+    file = capture.sources[0] if len(capture.sources) < 3 else capture.sources[0].parent
     fault = f"the poses in {file} do not fit {wrong} of the {len(shots)} photos."
-    readings = other_readings(shots, opengl=file.suffix.lower() == ".json")
+    readings = other_readings(shots, opengl=capture.sources[0].suffix.lower() in (".json", ".csv"))
     misfits, reading = min((int(_misfits(sightings, others)[0].sum()), reading) for reading, others in readings)
     if misfits < wrong / 2:
         return f"{fault} They do fit {reading}."

@@ -1,7 +1,7 @@
 """Matched keypoints as rays in the world, and how nearly those meet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,16 @@ class Sightings:
         kept, renumbered = np.unique(self.matches[:, matches], return_inverse=True)
         return Sightings(self.photos[kept], self.pixels[kept], self.colours[kept], renumbered.reshape(2, -1))
 
+    def among(self, photos: np.ndarray) -> "Sightings":
+        """A copy for just the photos that these flags mark, which are numbered anew."""
+        kept = self.only(photos[self.photos[self.matches]].all(axis=0))
+        return replace(kept, photos=(photos.cumsum() - 1)[kept.photos])
+
+    def meeting(self, shots: Sequence[Shot], widest: float = np.inf) -> "Sightings":
+        """A copy with just the matches whose rays meet about as nearly as most do, and within `widest` radians."""
+        errors = self.match_errors(shots)
+        return self.only(errors <= min(6 * np.median(errors[errors < widest]), widest))
+
     @cached_property
     def tracks(self) -> np.ndarray:
         """[n]: the number of each one's track."""
@@ -79,6 +89,20 @@ class Sightings:
         parallax = np.zeros(len(points))
         np.maximum.at(parallax, self.tracks, 2 * _angle(unit(towards), mean[self.tracks]))
         return points + middle, parallax, errors
+
+    def pixel_errors(self, shots: Sequence[Shot]) -> np.ndarray:
+        """[n]: how far each lies from its track's point, in pixels of its lens."""
+        return self.triangulate(shots)[2] * np.array([shot.camera.fx for shot in shots])[self.photos]
+
+    def distance(self, shots: Sequence[Shot]) -> float:
+        """The median from a camera to a point that it sees."""
+        return float(np.median(np.linalg.norm(self.triangulate(shots)[0][self.tracks] - self.rays(shots)[0], axis=1)))
+
+    def sure_points(self, shots: Sequence[Shot], parallax: float) -> tuple[np.ndarray, np.ndarray]:
+        """The points and colours of the tracks whose rays all meet, and span more than `parallax` radians."""
+        points, spans, errors = self.triangulate(shots)
+        sure = (spans > parallax) & (self.track_sums(1.0 * (errors > 4 * np.median(errors))) == 0)
+        return points[sure], self.colours[np.unique(self.tracks, return_index=True)[1]][sure]
 
     def track_sums(self, values: np.ndarray) -> np.ndarray:
         """The sums of [n, ...] values over each track."""

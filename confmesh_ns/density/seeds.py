@@ -16,6 +16,7 @@ from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import SeedSettings
 from confmesh_ns.stereo.depth_maps import DepthMap, stereo_depth_maps
 from confmesh_ns.stereo.free_space import FreeSpace
+from confmesh_ns.stereo.sensor import with_sensor_depth
 from confmesh_ns.system.errors import InputError
 
 _MIN_SEEDS = 50
@@ -37,6 +38,7 @@ def first_gaussians(
     cameras = [photo.camera for photo in photos]
     if settings.stereo or len(points) < _MIN_SEEDS:
         maps = stereo_depth_maps(photos, points.device, settings.widest_angle)
+        maps = list(map(with_sensor_depth, maps, photos))
         count = max(round(min(settings.share, 1) * budget), 1)
         stride = max(
             sum(int(depth_map.depths().count_nonzero()) for depth_map in maps) // (_SAMPLES_PER_SEED * count), 1

@@ -34,7 +34,7 @@ def overview(draw: MeshRenderer, survey: Survey, size: tuple[int, int]) -> np.nd
         pen = ImageDraw.Draw(view := Image.fromarray(pixels.clip(0, 255).astype(np.uint8)))
         _draw_cameras(pen, camera, survey, 10 / zoom)
         _draw_axes(pen, rotation @ survey.frame.rotation, np.array([40, size[1] - 40]))
-        _draw_scale(pen, zoom * survey.frame.scale, "m" if survey.gps_origin else "units", size)
+        _draw_scale(pen, zoom * survey.frame.scale, "m" if survey.world.metres_from else "units", size)
         _label(pen, (size[0] / 2, 12), title)
         views.append(np.asarray(view))
     return np.concatenate(views, axis=1)

@@ -26,9 +26,10 @@ def export(source: Source, settings: ExportSettings, path: Path | None) -> tuple
     """Returns the mesh in the frame of the input's poses and its report, and writes both unless `path` is None."""
     with reporting() as report:
         report.include(source.report)
-        report.photos_used, report.up = report.photos_used or len(source.survey.cameras), source.survey.up.tolist()
-        if source.survey.gps_origin:
-            report.unit, report.unit_source = "m", "GPS"
+        report.photos_used = report.photos_used or source.survey.photo_numbers[-1] + 1
+        report.up = source.survey.up.tolist()
+        if metres_from := source.survey.world.metres_from:
+            report.unit, report.unit_source = "m", metres_from
         if path:
             require_no_input(path, map(Path, report.pose_files))
         if settings.check_surface:
@@ -75,5 +76,5 @@ def write(mesh: Mesh, source: Palette, path: Path) -> None:
         written = write_mesh(mesh, survey, path)
     write_record(path, placement(path, survey), survey, current_report())
     extent = " × ".join(f"{side:.4g}" for side in np.ptp(written.vertices, axis=0))
-    unit = "m" if survey.gps_origin else "units"
+    unit = "m" if survey.world.metres_from else "units"
     say(f"Saved {path}: {len(mesh.faces):,} faces, {path.stat().st_size / 1e6:.1f} MB, {extent} {unit}.")

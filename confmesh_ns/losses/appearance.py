@@ -1,5 +1,7 @@
 """Each photo's exposure, white balance and vignette, as a gain on the render."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -22,10 +24,14 @@ class Appearance(nn.Module):
     The coarse one sees only the photo's code and the position.
     """
 
-    def __init__(self, photos: int, *, full_resolution: bool) -> None:
+    exposure_of: Tensor
+    """For each photo, its row of `exposures`."""
+
+    def __init__(self, exposure_of: Sequence[int], *, full_resolution: bool) -> None:
         super().__init__()
-        self.exposures = nn.Parameter(torch.zeros(photos, 3))
-        self.codes = nn.Parameter(1e-4 * torch.randn(photos, _CODE_SIZE))
+        self.register_buffer("exposure_of", torch.tensor(exposure_of), persistent=False)
+        self.exposures = nn.Parameter(torch.zeros(max(exposure_of) + 1, 3))
+        self.codes = nn.Parameter(1e-4 * torch.randn(len(exposure_of), _CODE_SIZE))
         inputs = _CODE_SIZE + 3
         layers = _decoder(inputs + 3) if full_resolution else [nn.Conv2d(inputs, 32, 1), nn.ReLU(), nn.Conv2d(32, 3, 1)]
         for values in layers[-1].parameters():
@@ -33,10 +39,14 @@ class Appearance(nn.Module):
         self.network = nn.Sequential(*layers)
         self.full_resolution = full_resolution
 
+    def log_exposures(self) -> Tensor:
+        """[photos, 3]"""
+        return (self.exposures - self.exposures.mean(dim=0)).index_select(0, self.exposure_of)
+
     def forward(self, rendering: Rendering, background: Tensor, photo: int) -> Tensor:
         """The [3, H, W] gain."""
         height, width = background.shape[1:]
-        exposure = (self.exposures[photo] - self.exposures.mean(dim=0))[:, None, None]
+        exposure = self.log_exposures()[photo, :, None, None]
         if self.full_resolution:
             # Reflection cannot add more than the image has.
             mode = "reflect" if min(height, width) >= _SHRINK else "replicate"

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from confmesh_ns.losses.appearance import Appearance
 from confmesh_ns.losses.multi_view import MultiView, pair_photos
 from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
+from confmesh_ns.losses.sensor_depth import sensor_depth_loss
 from confmesh_ns.losses.sky import Sky, cover_loss, learn_only_where_bare, open_sky_loss
 from confmesh_ns.losses.surface import surface_losses
 from confmesh_ns.losses.variance import thickness_loss, variance_losses
@@ -22,11 +23,14 @@ from confmesh_ns.settings import LossSettings
 class Objective(nn.Module):
     """Holds what is learned besides the Gaussians: the photos' appearance and the sky."""
 
-    def __init__(self, settings: LossSettings, photos: int) -> None:
+    def __init__(self, settings: LossSettings, photos: int, exposure_of: Sequence[int] = ()) -> None:
+        """Photos with the same number in `exposure_of` share an exposure, as a panorama's faces do."""
         super().__init__()
         self.settings = settings
         full = settings.appearance == "full"
-        self.appearance = None if settings.appearance == "off" else Appearance(photos, full_resolution=full)
+        self.appearance = (
+            None if settings.appearance == "off" else Appearance(exposure_of or range(photos), full_resolution=full)
+        )
         self.sky = Sky(photos) if settings.sky else None
         self.neighbours: list[list[int]] = []
         self.multi_view: MultiView | None = None
@@ -86,6 +90,8 @@ class Objective(nn.Module):
             terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
             trusted = trusted_weights(sheet)
             terms |= thickness_loss(sheet, trusted, s.thickness)
+            if photo.depth is not None:
+                terms |= sensor_depth_loss(sheet, photo, s.sensor_depth)
             if self.multi_view:
                 terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
         if self.sky:

@@ -108,7 +108,7 @@ def _posed_job(found: Input, work_dir: str | Path, training: TrainingSettings, o
     if output:
         require_writable(output.parent)
     folder = real_path(work_dir) / found.name
-    posed = pose(found, folder / "poses", check=training.check_poses)
+    posed = pose(found, folder / "poses", check=training.check_poses, refine=training.refine_poses)
     if output:
         require_no_input(output, [*map(Path, current_report().pose_files), *posed.capture.files()])
     return Job(posed, folder, training)

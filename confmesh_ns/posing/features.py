@@ -10,15 +10,17 @@ from typing import Any
 import pycolmap
 from PIL import ExifTags, Image
 
+from confmesh_ns.capture.earth import Position
 from confmesh_ns.capture.images import decode, open_image, orientation, turned_size
 from confmesh_ns.capture.masks import load_mask
+from confmesh_ns.capture.panorama import has_panoramic_shape, spherical_lens, wraps_around
 from confmesh_ns.capture.pixels import read_each
-from confmesh_ns.posing.gps import Position, read_position
+from confmesh_ns.posing.gps import read_position
 from confmesh_ns.system.files import make_folder, writing
 from confmesh_ns.system.progress import progress_bar
 
 _COPY_SIZE = 1600
-"""Keypoints are found at up to this many pixels a side. More gives finer poses, and takes longer."""
+"""Keypoints are found at up to this many pixels a side, or twice that in a panorama. More is finer, and slower."""
 _DOUBLED_BELOW = 900
 """SIFT doubles smaller photos first, which finds more keypoints at four times the cost."""
 _KEYPOINTS = 3000
@@ -40,6 +42,7 @@ class Copy:
     focal: float | None
     """In lengths of the longer side, if EXIF has it."""
     position: Position | None
+    wraps_around: bool
 
 
 def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Path) -> list[Copy]:
@@ -52,10 +55,13 @@ def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Pa
             exif, turn = image.getexif(), orientation(image)
             details, position = exif.get_ifd(ExifTags.IFD.Exif), read_position(exif)
             size = turned_size(image.size, turn)
-            shrink = max(max(size) / _COPY_SIZE, 1)
+            wide = has_panoramic_shape(*size)
+            shrink = max(max(size) / (_COPY_SIZE * (1 + wide)), 1)
             small = max(round(size[0] / shrink), 1), max(round(size[1] / shrink), 1)
             rgba = decode(image, small, turn)
         kept = rgba[..., 3] > 127
+        if wraps := wide and wraps_around(rgba[..., :3]):
+            kept[-len(kept) // 4 :] = False  # The tripod or photographer moves with the camera.
         if mask := masks[index]:
             kept &= load_mask(mask, small, turn, upright=True)
         with writing(folder / name):
@@ -63,7 +69,7 @@ def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Pa
             Image.fromarray(kept).save(folder / "masks" / f"{name}.png")
         focal = exif_focal(details, size)
         lens = exif.get(ExifTags.Base.Model), str(details.get(ExifTags.Base.FocalLength)), focal
-        return Copy(name, photos[index], size, small, lens, focal, position)
+        return Copy(name, photos[index], size, small, lens, focal, position, wraps)
 
     return [found for found in read_each(copy, range(len(photos)), "Reading photos") if found]
 
@@ -94,21 +100,23 @@ def find_keypoints(copies: Sequence[Copy], folder: Path, database: Path) -> None
     done = 0
     with progress_bar("Finding keypoints", len(copies)) as report:
         for group in groups.values():
-            reader = pycolmap.ImageReaderOptions(existing_camera_id=_add_lens(group[0], database))
+            panoramic = 2 * sum(copy.wraps_around for copy in group) > len(group)
+            reader = pycolmap.ImageReaderOptions(existing_camera_id=_add_lens(group[0], panoramic, database))
             reader.mask_path = folder / "masks"
             options = pycolmap.FeatureExtractionOptions()
-            options.sift.max_num_features = _KEYPOINTS
-            options.sift.first_octave = -1 if max(group[0].copy_size) < _DOUBLED_BELOW else 0
+            options.sift.max_num_features = _KEYPOINTS * (1 + panoramic)
+            options.sift.first_octave = -1 if max(group[0].copy_size) < _DOUBLED_BELOW * (1 + panoramic) else 0
             for first in range(0, len(group), _BATCH):
                 names = [copy.name for copy in group[first : first + _BATCH]]
                 pycolmap.extract_features(database, folder, names, reader_options=reader, extraction_options=options)
                 report(done := done + len(names))
 
 
-def _add_lens(copy: Copy, database: Path) -> int:
+def _add_lens(copy: Copy, panoramic: bool, database: Path) -> int:
     width, height = copy.copy_size
     focal = (copy.focal or 1) * max(width, height)
     lens = pycolmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=[focal, width / 2, height / 2, 0])
-    lens.has_prior_focal_length = copy.focal is not None
+    lens = spherical_lens(width, height) if panoramic else lens
+    lens.has_prior_focal_length = panoramic or copy.focal is not None
     with pycolmap.Database.open(database) as opened:
         return opened.write_camera(lens)

@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 import pycolmap
 
-from confmesh_ns.capture import Capture, Frame, Shot
+from confmesh_ns.capture import Capture, Frame
+from confmesh_ns.capture.capture import shots_of
+from confmesh_ns.capture.depth import find_depths
 from confmesh_ns.capture.listing import account_for, list_photos, list_videos
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.reading import MIN_PHOTOS, require_enough
 from confmesh_ns.capture.up import estimate_up, levelling
+from confmesh_ns.capture.world import Z_UP, World
 from confmesh_ns.posing.cache import RECIPE, cached_capture
 from confmesh_ns.posing.features import Copy, find_keypoints, make_copies
 from confmesh_ns.posing.gps import place_on_earth
@@ -30,7 +33,8 @@ def find_poses(data: Path, cache: Path) -> Path:
     clip = _the_video(data) if len(photos) < MIN_PHOTOS else None
     masks = [] if clip or not photos else find_masks(data, photos)
     used = [clip] if clip else [*photos, *filter(None, masks)]
-    others = account_for(data, used, "the video is used instead" if clip else "only those in images/ are used")
+    depths = [path for depth in find_depths(data, photos) if depth for path in depth[:2] if path]
+    others = account_for(data, used + depths, "the video is used instead" if clip else "only those in images/ are used")
     if not used:
         raise InputError(f"no images: {data} holds no photos (JPEG, PNG, HEIC, AVIF, TIFF, WebP, BMP) and no video.")
     if not clip:
@@ -45,7 +49,7 @@ def find_poses(data: Path, cache: Path) -> Path:
             current_report().photos_found = len(frames)
             copies = make_copies(frames, masks or [None] * len(frames), scratch)
             require_enough(len(copies), data)
-            return _placed(*_posed(copies, scratch))
+            return _placed(_posed(copies, scratch), copies)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -56,13 +60,15 @@ def find_poses(data: Path, cache: Path) -> Path:
 
 def _the_video(data: Path) -> Path | None:
     clips = [data] if data.is_file() else list_videos(data)
+    if data.suffix.lower() in (".zip", ".r3d") and data.is_file():
+        raise InputError(f"{data} is an archive. Unpack it, and pass the folder.")
     if len(clips) > 1:
         raise InputError(f"{data} holds {len(clips)} videos and too few photos. Name the one to use.")
     return clips[0] if clips else None
 
 
-def _posed(copies: list[Copy], scratch: Path) -> tuple[Capture, list[Copy]]:
-    """The capture in the mapper's own frame, and the copy of each of its photos."""
+def _posed(copies: list[Copy], scratch: Path) -> Capture:
+    """The capture in the mapper's own frame."""
     pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
     pycolmap.set_random_seed(0)
     database = scratch / "database.db"
@@ -74,24 +80,21 @@ def _posed(copies: list[Copy], scratch: Path) -> tuple[Capture, list[Copy]]:
 
     images = {image.name: image for image in model.images.values() if image.has_pose}
     leave_out([copy.original for copy in copies if copy.name not in images], "too few matches with the other photos")
-    posed, shots = [copy for copy in copies if copy.name in images], []
-    for copy in posed:
+    shots = []
+    for copy in (copy for copy in copies if copy.name in images):
         pose, lens = images[copy.name].cam_from_world().matrix(), pycolmap.Camera(images[copy.name].camera.todict())
         lens.rescale(*copy.size)
-        shots.append(Shot.through(lens, copy.original, pose[:, :3], pose[:, 3], upright=True))
+        shots += shots_of(lens, copy.original, pose[:, :3], pose[:, 3], upright=True)
     points = [point for _, point in sorted(model.points3D.items())]
-    return Capture(shots, np.array([p.xyz for p in points]), np.array([p.color for p in points], np.uint8)), posed
+    return Capture(shots, np.array([p.xyz for p in points]), np.array([p.color for p in points], np.uint8))
 
 
 def _placed(capture: Capture, copies: list[Copy]) -> Capture:
     """The capture with z up, and in metres if GPS allows."""
-    cameras, facts = [shot.camera for shot in capture.shots], current_report()
-    up = estimate_up(cameras, capture.points)
-    if placed := place_on_earth(cameras, [copy.position for copy in copies], up):
+    up, positions = estimate_up(capture.cameras, capture.points), {copy.original: copy.position for copy in copies}
+    if placed := place_on_earth(capture.cameras, [positions[shot.path] for shot in capture.shots], up):
         say(f"Placed by GPS, in metres with z up. The median photo is {placed.noise:.2f} m from its tag.")
-        frame, facts.unit, facts.unit_source, facts.up_source = placed.frame, "m", "GPS", placed.up_source
-    else:
-        frame, facts.up_source = replace(Frame.around(capture), rotation=levelling(up.direction)), up.source
-    moved = map(frame.camera_from_input, cameras)
-    shots = [shot.posed(camera.rotation, camera.translation) for shot, camera in zip(capture.shots, moved)]
-    return Capture(shots, frame.from_input(capture.points), capture.colours, placed and placed.origin, np.eye(3)[2])
+        current_report().up_source = placed.up_source
+        return placed.frame.capture_from_input(capture, World(Z_UP, "GPS", placed.origin))
+    current_report().up_source = up.source
+    return replace(Frame.around(capture), rotation=levelling(up.direction)).capture_from_input(capture, World(Z_UP))

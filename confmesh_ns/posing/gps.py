@@ -8,13 +8,11 @@ import pycolmap
 from PIL import ExifTags, Image
 from scipy.spatial.transform import Rotation
 
+from confmesh_ns.capture.earth import Position
 from confmesh_ns.capture.frame import Frame
 from confmesh_ns.capture.up import Up, angle_between, levelling, skyward
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.system.report import warn
-
-Position = tuple[float, float, float]
-"""Latitude and longitude in degrees, and altitude in metres, which is NaN if the photo has none."""
 
 _MIN_TAGS = 3
 _MIN_SPREAD = 3.0

@@ -41,7 +41,7 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
             pycolmap.calibrate_view_graph(database)
             model = _largest_model(database, folder, refine_focal=True)
             # From one direction, as a drone looks, a longer lens and a taller scene give the very same photos.
-            if model and _look_one_way(model) and known >= {model.image(k).camera_id for k in model.reg_image_ids()}:
+            if model and look_one_way(model) and known >= {model.image(k).camera_id for k in model.reg_image_ids()}:
                 model = _largest_model(database, folder, refine_focal=False)
     if model is None or model.num_reg_images() < MIN_PHOTOS or not model.num_points3D():
         if overlapping >= MIN_PHOTOS and _mostly_flat(database):
@@ -93,6 +93,8 @@ def report(model: pycolmap.Reconstruction, photos: int) -> None:
     if error > _PLAUSIBLE_ERROR:
         warn(f"the poses were found with a high error, of {error:.1f} pixels. Blurred or moving subjects can cause it.")
     for lens in {image.camera_id: image.camera for image in model.images.values() if image.has_pose}.values():
+        if lens.is_spherical():
+            continue
         view = math.degrees(2 * math.atan2(max(lens.width, lens.height) / 2, lens.mean_focal_length()))
         if not _PLAUSIBLE_VIEW[0] < view < _PLAUSIBLE_VIEW[1]:
             warn(f"a focal length came out implausible, at {view:.0f}° across.")
@@ -106,7 +108,7 @@ def _largest_model(database: Path, folder: Path, *, refine_focal: bool) -> pycol
     return max(models, key=lambda model: model.num_reg_images(), default=None)
 
 
-def _look_one_way(model: pycolmap.Reconstruction) -> bool:
+def look_one_way(model: pycolmap.Reconstruction) -> bool:
     directions = [image.viewing_direction() for image in model.images.values() if image.has_pose]
     return bool(np.linalg.norm(np.mean(directions, axis=0)) > math.cos(math.radians(_ONE_WAY)))
 

@@ -27,10 +27,12 @@ class Photo:
     """[H, W, 1], bool: false where the photo says nothing. None if it is valid everywhere."""
     empty: Tensor | None = None
     """[H, W, 1], bool: the invalid pixels that are transparent, and so say that nothing is there."""
+    depth: Tensor | None = None
+    """[2, h, w] at a sensor's own size: the depth that it measured, and its confidence. Both are 0 where unknown."""
 
     def to(self, device: torch.device | str) -> "Photo":
-        valid, empty = (None if flags is None else flags.to(device) for flags in (self.valid, self.empty))
-        return Photo(self.camera, self.pixels.to(device), valid, empty)
+        maps = (None if values is None else values.to(device) for values in (self.valid, self.empty, self.depth))
+        return Photo(self.camera, self.pixels.to(device), *maps)
 
     def image(self, camera: Camera, device: torch.device) -> tuple[Tensor, Tensor]:
         """[3, h, w] colours in 0..1 and [h, w] validity, 0 or 1, on the pixel grid of a resized `camera`."""

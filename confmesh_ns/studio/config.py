@@ -54,6 +54,8 @@ class ConfmeshDataParserConfig(_SavesOnlyFields, DataParserConfig):
     """The file of poses that the run began from."""
     check_poses: bool = True
     """Leave out photos whose poses do not fit them, and stop if most do not."""
+    refine_poses: bool = True
+    """Adjust given poses and lenses, where that fits the photos clearly better. The mesh keeps their frame."""
     hold_out_every: int = 0
     """Keep every nth photo out of training, for ns-eval. With 0 all are trained on, and ns-eval scores every 8th."""
     posed = cast("PosedInput | None", None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,16 +38,16 @@ class ConfmeshDataParser(DataParser):
     def shots(self, split: str) -> list[Shot]:
         return [self._for_training(index) for index in self._indices(split)]
 
-    def photos(self, split: str) -> list[tuple[Path, Photo]]:
+    def photos(self, split: str) -> list[tuple[Shot, Photo]]:
         """The split's photos that can be decoded. Only loading shows which, so it is done here."""
         indices = self._indices(split)
         if new := [index for index in indices if index not in self._loaded]:
             self._loaded |= zip(new, read_each(load_photo, [self._for_training(k) for k in new], "Loading photos"))
-        return [(self.capture.shots[index].path, photo) for index in indices if (photo := self._loaded[index])]
+        return [(self.capture.shots[index], photo) for index in indices if (photo := self._loaded[index])]
 
     def originals(self, trained: Sequence[Camera]) -> Originals:
         """The photos that have the poses of the `trained` cameras."""
-        shots = (self._in_trained_frame(index) for index in self._indices("train"))
+        shots = (replace(self._in_trained_frame(index), depth=None) for index in self._indices("train"))
         # Training leaves out photos that cannot be decoded, so the cameras may skip some of the shots.
         found = [shot for camera in trained if (shot := next((s for s in shots if s.camera.has_pose_of(camera)), None))]
         if len(found) < len(trained):
@@ -65,8 +64,7 @@ class ConfmeshDataParser(DataParser):
         return [k for k in indices if held_out[k]] or list(indices[::8])
 
     def _in_trained_frame(self, index: int) -> Shot:
-        shot = self.capture.shots[index]
-        return replace(shot, camera=self.frame.camera_from_input(shot.camera))
+        return self.frame.shot_from_input(self.capture.shots[index])
 
     def _for_training(self, index: int) -> Shot:
         shot = self._in_trained_frame(index)
@@ -82,8 +80,9 @@ class ConfmeshDataParser(DataParser):
         if split == "train":
             require_enough(len(named) + bool(self.config.hold_out_every), self.config.data)
         photos = [photo for _, photo in named]
+        faces = tuple(k for k in range(1, len(named)) if named[k][0].face and named[k][0].path == named[k - 1][0].path)
         return DataparserOutputs(
-            image_filenames=[path for path, _ in named],
+            image_filenames=[shot.path for shot, _ in named],
             cameras=to_nerfstudio([photo.camera for photo in photos]),
             dataparser_transform=torch.from_numpy(
                 np.column_stack([frame.rotation, -frame.rotation @ frame.origin])
@@ -93,7 +92,7 @@ class ConfmeshDataParser(DataParser):
                 "photos": lambda: photos,  # nerfstudio makes deep copies of this, and leaves a function alone.
                 "originals": lambda: self.originals([photo.camera for photo in photos]),
                 "data": self.config.data,
-                "survey": Survey.of([photo.camera for photo in photos], self.capture, frame),
+                "survey": Survey([photo.camera for photo in photos], frame, self.capture.world, faces),
                 "points3D_xyz": torch.from_numpy(frame.from_input(self.capture.points)).float(),
                 "points3D_rgb": torch.from_numpy(self.capture.colours),
             },

@@ -50,7 +50,7 @@ class ConfmeshModel(SplatfactoModel):
         self.mesh_panel, self.hidden_in_viewer = MeshPanel(), False
         none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)
         self.gauss_params = nn.ParameterDict({name: getattr(none, name) for name in TRAINED})
-        self.objective = Objective(self.config.losses, self.num_train_data)
+        self.objective = Objective(self.config.losses, self.num_train_data, self.survey.photo_numbers)
         self.strategy = ConfidenceStrategy(self.config.density, self.survey.cameras, self.config.steps)
         self.strategy_state = {"footprints": none.filter_sizes, "needs": none.means}
         self.step = 0

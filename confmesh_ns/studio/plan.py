@@ -37,8 +37,8 @@ def prepare_ns_train(config: ConfmeshTrainerConfig) -> None:
         current_report().include(stored_report(earlier.parent))
         posed = stored_input(earlier.parent, found.path, config.read(earlier).pipeline.datamanager.dataparser.poses)
     else:
-        cache = config.output_dir / config.experiment_name / "poses"
-        posed = pose(found, cache, check=config.pipeline.datamanager.dataparser.check_poses)
+        cache, parser = config.output_dir / config.experiment_name / "poses", config.pipeline.datamanager.dataparser
+        posed = pose(found, cache, check=parser.check_poses, refine=parser.refine_poses)
         posed = replace(posed, frame=read_checkpoint(resuming).extras().survey.frame) if resuming else posed
     plan_run(config, posed)
 

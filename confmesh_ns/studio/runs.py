@@ -23,7 +23,7 @@ def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
     saved = read_checkpoint(find_checkpoint(config_path.parent / config.relative_model_dir))
     gaussians, (survey, _, _, masks) = saved.gaussians(), saved.extras()
     with torch.random.fork_rng([]):  # Its first weights are random, and the caller's numbers should not be used up.
-        objective = Objective(config.pipeline.model.losses, len(survey.cameras))
+        objective = Objective(config.pipeline.model.losses, len(survey.cameras), survey.photo_numbers)
     objective.load_state_dict(saved.objective_state())
 
     def originals() -> Originals | None:

@@ -54,8 +54,9 @@ def plan(job: Job) -> ConfmeshTrainerConfig:
 def _set_choices(config: ConfmeshTrainerConfig, job: Job) -> None:
     config.max_num_iterations = job.training.max_num_iterations or config.max_num_iterations
     config.machine.seed = job.training.seed
-    config.pipeline.datamanager.dataparser.check_poses = job.training.check_poses
-    config.pipeline.datamanager.dataparser.max_image_size = job.training.max_image_size
+    parser = config.pipeline.datamanager.dataparser
+    parser.check_poses, parser.refine_poses = job.training.check_poses, job.training.refine_poses
+    parser.max_image_size = job.training.max_image_size
     model = config.pipeline.model
     model.density.budget, model.density.region, model.custom_losses = job.training.budget, job.region, job.losses
     if job.splat:

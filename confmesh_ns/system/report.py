@@ -32,6 +32,10 @@ class Report:
     """Each photo or other file of the input that was not used, and why."""
     reprojection_error: float | None = None
     """The median, in pixels of the original photos, for keypoints that were matched to check the poses."""
+    poses_moved: dict[str, float] = field(default_factory=dict)
+    """If given poses were refined: the cameras' median `degrees` and `distance`, the `largest_` of each, and the
+    `reprojection_error_before`."""
+    depth_maps_used: int | None = None
     explained: float | None = None
     """The share of a typical photo's texture that other photos confirm through the trained surface."""
     unit: str | None = None

@@ -18,7 +18,7 @@ def touch(folder, *names):
 def test_every_file_of_the_input_is_used_or_named_with_a_reason(tmp_path, capsys):
     photos = touch(tmp_path, "_more/b.jpg", "a.jpg", "abnormal conference.jpg")
     reasons = {
-        "spare.png": "no pose", "clip.MOV": "video", "depth/a.png": "depth", "conf_00001.png": "maps",
+        "spare.png": "no pose", "clip.MOV": "video", "depth/a.png": "depth", "conf_00001.png": "depth",
         "a_normal.png": "maps", "thumb_1.jpg": "thumbnails", "images_2/a.jpg": "copies", "masks/c.png": "mask",
         "gcp_list.txt": "control", "cameras.xml": "poses", "sparse/1/cameras.bin": "poses", "a.CR2": "raw",
     } | {f"depth_{number:05d}.png": "depth" for number in range(70)}  # fmt: skip

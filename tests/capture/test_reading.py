@@ -159,7 +159,7 @@ def test_a_missing_photo_is_named_and_skipped(scene, capsys):
         (lambda scene: (as_text(scene), cut("sparse/cameras.txt", 0.5)(scene)), r"cameras.txt"),
         (lambda scene: as_transforms(scene, w=32, h=24), "lacks the entry"),
         (lambda scene: as_transforms(scene, fl_x=float("nan")), "not valid"),
-        (lambda scene: as_transforms(scene, fl_x=30, camera_model="EQUIRECTANGULAR"), "EQUIRECTANGULAR"),
+        (lambda scene: as_transforms(scene, fl_x=30, camera_model="FISHEYE624"), "FISHEYE624"),
     ],
 )
 def test_bad_input_gets_one_line_with_its_cause(scene, change, cause):

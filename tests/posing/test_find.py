@@ -65,13 +65,13 @@ def test_a_phones_folder_is_posed_in_metres_once_and_left_as_it_was(tmp_path, ca
     capture, _ = read_saved(folder.rename(tmp_path / "moved"), saved)
     found, true = np.array([s.camera.centre for s in capture.shots]), METRES * np.array([c.centre for c in CAMERAS])
     np.testing.assert_allclose(found - found[0], true - true[0], atol=1)
-    assert (abs(np.subtract(position(*true[0] - found[0]), capture.gps_origin)) < (1e-5, 1e-5, 0.5)).all()
+    assert (abs(np.subtract(position(*true[0] - found[0]), capture.world.gps_origin)) < (1e-5, 1e-5, 0.5)).all()
     assert np.median(found[0, 2] - capture.points[:, 2]) == pytest.approx(true[0, 2], rel=0.1)
 
     with reporting() as again:
         assert find_poses(tmp_path / "moved", tmp_path / "cache") == saved
     assert [Path(name).name for name in again.left_out] == ["cut.jpg", "lens cap.jpg"]
-    assert (again.photos_found, again.unit) == (11, "m")
+    assert (again.photos_found, capture.world.metres_from) == (11, "GPS")
     assert "Using the poses" in capsys.readouterr().out
     (tmp_path / "moved/façade 0.JPG").unlink()
     assert find_poses(tmp_path / "moved", tmp_path / "cache") != saved
