@@ -29,7 +29,7 @@ def reconstruct(
 
     Args:
         input: A folder of photos, with or without poses, or a video.
-        output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
+        output: The mesh to write: .ply, .glb, .obj, .stl or .3mf. By default mesh.ply.
         work_dir: Where the poses and the trained run are kept.
         viewer: Show the training in a browser.
     """
@@ -53,7 +53,7 @@ def mesh(
         splat: Its PLY file.
         data: The posed photos that it was trained on.
         transform: For a splat that nerfstudio exported, its run's dataparser_transforms.json.
-        output: The mesh to write: .ply, .glb, .obj or .stl. By default mesh.ply.
+        output: The mesh to write: .ply, .glb, .obj, .stl or .3mf. By default mesh.ply.
         work_dir: Where the run is kept.
     """
     output = _checked(output, export, data)
@@ -74,13 +74,24 @@ def view(mesh: tyro.conf.Positional[Path], host: str = "127.0.0.1", port: int = 
     """Open a finished mesh in a browser.
 
     Args:
-        mesh: A PLY, GLB, OBJ or STL file.
+        mesh: A PLY, GLB, OBJ, STL or 3MF file.
         host: The address to listen on.
         port: The port to listen on, or the next free one.
     """
     from confmesh_ns.export.display import view
 
     view(mesh, host, port)
+
+
+def markers(output: Path = Path("markers.pdf")) -> None:
+    """Write a sheet of markers to print and photograph with the subject. They give the mesh its real size.
+
+    Args:
+        output: A PDF or PNG file, for A4 or Letter paper.
+    """
+    from confmesh_ns.posing.markers import write_sheet
+
+    write_sheet(output)
 
 
 def demo(output_dir: Path = Path("demo"), steps: int = 500) -> None:
@@ -126,7 +137,9 @@ def main() -> None:
 
         print(f"confmesh {version('confmesh')}")
         return
-    commands: dict[str, Any] = {command.__name__: command for command in (reconstruct, mesh, view, evaluate, demo)}
+    commands: dict[str, Any] = {
+        command.__name__: command for command in (reconstruct, mesh, view, markers, evaluate, demo)
+    }
     try:
         description = "Accurate unbounded meshes from photos. --version prints the version."
         with naming_files():

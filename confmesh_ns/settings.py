@@ -4,13 +4,14 @@ Saved runs name these classes by module, so their names are fixed, and a new fie
 """
 
 import math
+import re
 import sys
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from confmesh_ns.system.errors import refuse_any
+from confmesh_ns.system.errors import InputError, refuse_any
 
 MIN_IMAGE_SIZE = 16
 
@@ -108,7 +109,7 @@ class LossSettings:
     """Weight on that thickness, undiminished by distance, where confidence is not low."""
     multi_view: float = 1.5
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""
-    sensor_depth: float = 4.0
+    sensor_depth: float = 16.0
     """Weight on the distance from a sensor's depth, where there is one and the photo is plain."""
 
 
@@ -128,7 +129,7 @@ class MeshSettings:
 
 
 Triple = tuple[float, float, float]
-Format = Literal["ply", "glb", "obj", "stl"]
+Format = Literal["ply", "glb", "obj", "stl", "3mf"]
 
 
 @dataclass(kw_only=True)
@@ -136,8 +137,14 @@ class ExportSettings:
     """What to make of a trained scene."""
 
     format: Format | None = None
-    """GLB and OBJ have a texture, PLY has vertex colours and confidence, and STL only the shape. By default the output
-    file's own, or else PLY."""
+    """GLB and OBJ have a texture, PLY has vertex colours and confidence, and STL and 3MF only the shape. By default the
+    output file's own, or else PLY."""
+    object: bool = False
+    """Keep only what the photos are aimed at, or what is in the crop box. Close it, and stand it at the origin."""
+    size: str | None = None
+    """The length of the mesh's longest side, such as 120mm. The unit may be mm, cm, m, in or ft."""
+    marker_size: str | None = None
+    """The side of the printed markers in the photos, such as 30mm. `confmesh markers` writes a sheet of them."""
     target_num_faces: int | None = None
     """The most faces there may be. By default 2,000,000, or 200,000 with a texture. 0 keeps all."""
     num_pixels_per_side: int | None = None
@@ -175,6 +182,11 @@ class ExportSettings:
         return self.format in ("glb", "obj")
 
     @property
+    def placed(self) -> bool:
+        """Whether the mesh leaves the frame or the unit of the poses."""
+        return bool(self.object or self.size or self.marker_size)
+
+    @property
     def file_name(self) -> str:
         return f"mesh.{self.format or 'ply'}"
 
@@ -188,8 +200,9 @@ class ExportSettings:
         """A copy with the format that the file's name asks for. Raises an InputError if the options cannot work."""
         kind = path.suffix.lower()[1:]
         box = self.obb_center, self.obb_rotation, self.obb_scale
+        closed = self.watertight or self.object
         faults = {
-            f"{path.name} must end in .ply, .glb, .obj or .stl": kind not in get_args(Format),
+            f"{path.name} must end in .ply, .glb, .obj, .stl or .3mf": kind not in get_args(Format),
             f"--format {self.format} does not suit {path.name}": self.format not in (None, kind),
             f"{path} is a folder": path.is_dir(),
             "a crop box needs both --obb-center and --obb-scale": any(box) and not (self.obb_center and self.obb_scale),
@@ -201,11 +214,25 @@ class ExportSettings:
             "--resolution must be from 8 to 8,192": not _within(self.resolution, 8, 8192),
             "--resolution goes with --method tsdf": self.resolution is not None and self.method != "tsdf",
             "--lit goes with a GLB": self.lit and kind != "glb",
-            "--watertight does not go with --method tsdf": self.watertight and self.method == "tsdf",
-            "--min-confidence would cut holes in a --watertight mesh": self.watertight and self.min_confidence > 0,
+            "--watertight and --object do not go with --method tsdf": closed and self.method == "tsdf",
+            "--min-confidence would cut holes in a --watertight mesh or an --object": closed
+            and self.min_confidence > 0,
+            "give either --size or --marker-size": bool(self.size and self.marker_size),
         }
         refuse_any(faults)
-        return replace(self, format=cast(Format, kind))
+        for length in (self.size, self.marker_size):
+            if length is not None:
+                in_metres(length)
+        return replace(self, format=cast(Format, kind), watertight=closed)
+
+
+def in_metres(length: str) -> float:
+    """Takes a number with a unit."""
+    units = {"mm": 0.001, "cm": 0.01, "m": 1, "in": 0.0254, "ft": 0.3048}
+    found = re.fullmatch(rf"\s*(\d{{1,9}}\.?\d*|\.\d+)\s*({'|'.join(units)})\s*", length.lower())
+    if not found or not float(found[1]):
+        raise InputError(f"{length!r} is not a length such as 120mm or 1.5m. The units are {', '.join(units)}.")
+    return float(found[1]) * units[found[2]]
 
 
 def _within(value: float | None, low: int, high: float = math.inf) -> bool:
@@ -261,8 +288,9 @@ class BlockSettings:
                 "--ray-address and --tiles go with --blocks": not split and bool(self.ray_address or self.tiles),
                 "--blocks must be auto, or from 1 to 5,000": isinstance(self.blocks, int)
                 and not 1 <= self.blocks <= 5000,
-                "--blocks does not go with --watertight, --method tsdf or --viewer": split
+                "--blocks does not go with --watertight, --object, --method tsdf or --viewer": split
                 and (export.watertight or export.method == "tsdf" or viewer),
+                "--tiles do not go with --size or --marker-size": self.tiles and export.placed,
                 '--blocks needs Ray. From a clone: pip install ".[ray]"': split and find_spec("ray") is None,
             }
         )

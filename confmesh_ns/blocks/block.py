@@ -105,13 +105,14 @@ class Block:
         if piece:
             piece = piece.redrawn(self.scene.refined(piece.mesh, crop_box(self.settings), piece.on_seam))
         if piece and tile:
+            from confmesh_ns.export.placement import Placement
             from confmesh_ns.export.run import coloured, write
 
             whole = piece.mesh
             piece = piece.decimated(self.settings.face_limit, footprints_at(whole.vertices, self))
             with reporting() as report:
                 report.include(self.scene.report)
-                write(coloured(piece.mesh, whole, self, self.settings), self, tile)
+                write(coloured(piece.mesh, whole, self, self.settings), Placement(self.survey), tile)
         Piece.save(piece and piece.decimated(faces, footprints_at(piece.mesh.vertices, self)), self.piece_file(faces))
 
     def colours(self, points: np.ndarray, normals: np.ndarray, shrink: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from confmesh_ns.blocks.cluster import Cluster, connect
 from confmesh_ns.blocks.exposure import block_gains
 from confmesh_ns.blocks.partition import partition
 from confmesh_ns.blocks.piece import Piece, weld
+from confmesh_ns.capture import Capture
 from confmesh_ns.capture.saved import save_capture
 from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.run import export
@@ -72,6 +73,7 @@ def reconstruct_in_blocks(job: Job, settings: ExportSettings, split: BlockSettin
                 cluster,
                 _evened(blocks),
                 Survey(cameras, frame, capture.world),
+                capture,
                 _report_on(blocks, len(capture.shots) - capture.photo_count()),
                 output.absolute() if output and split.tiles else None,
             )
@@ -102,12 +104,17 @@ class _Blocks:
     cluster: Cluster
     blocks: list[Block]
     survey: Survey
+    capture: Capture
     report: Report
     tiles_beside: Path | None
 
     @property
     def sharpest_cameras(self) -> Sequence[Camera]:
         return self.survey.cameras
+
+    def around_subject(self, settings: ExportSettings) -> ExportSettings:
+        """Blocks do not go with an object."""
+        return settings
 
     @stage("meshing and refinement")
     def refined_mesh(self, settings: ExportSettings) -> Mesh:

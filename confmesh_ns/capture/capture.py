@@ -41,6 +41,8 @@ class Shot:
     """If the file is a panorama: which of its faces this is. The lens and the pose are the face's."""
     margin: int = 0
     """So many of the lens's pixels along each edge do not count."""
+    window: tuple[int, ...] | None = None
+    """The left, top, width and height of the only part that the camera shows, in the lens's pixels."""
 
     @staticmethod
     def through(
@@ -51,6 +53,18 @@ class Shot:
     def posed(self, rotation: np.ndarray, translation: np.ndarray, lens: pycolmap.Camera | None = None) -> "Shot":
         """The same photo with another pose, and perhaps another lens."""
         return replace(self, lens=lens or self.lens, camera=_pinhole(lens or self.lens, rotation, translation))
+
+    def within(self, window: tuple[int, ...]) -> "Shot":
+        (left, top, width, height), c = window, self.camera
+        return replace(
+            self, window=window, camera=replace(c, cx=c.cx - left, cy=c.cy - top, width=width, height=height)
+        )
+
+    @property
+    def whole_size(self) -> tuple[int, int]:
+        """The width and height of the whole photo, with pixels as large as the camera's."""
+        width, height = self.window[2:] if self.window else (self.lens.width, self.lens.height)
+        return round(self.lens.width * self.camera.width / width), round(self.lens.height * self.camera.height / height)
 
 
 def shots_of(
@@ -99,6 +113,6 @@ class Capture:
     def fingerprint(self, folder: Path, *more: object) -> str:
         """A short name that changes with any photo, mask, pose or point, but not when their `folder` moves."""
         poses = [[*s.camera.rotation.flat, *s.camera.translation, *s.lens.params, s.held_out] for s in self.shots]
-        lenses = [(shot.lens.model_name, shot.lens.width, shot.lens.height) for shot in self.shots]
+        lenses = [(shot.lens.model_name, shot.lens.width, shot.lens.height, shot.window) for shot in self.shots]
         numbers = hashlib.sha256(np.concatenate([*poses, self.points.ravel(), self.colours.ravel()]).tobytes())
         return fingerprint(self.files(), folder, numbers.hexdigest(), lenses, self.world, *more)

@@ -31,7 +31,8 @@ def load_depth(shot: Shot) -> Tensor:
     confidence = _confidence(shot.depth.confidence, depth.shape) if shot.depth.confidence else np.ones_like(depth)
     known = np.isfinite(depth) & (depth > 0) & (confidence > 0)
     maps = np.dstack([_as_posed(np.where(known, values, 0), shot, shot.depth.path) for values in (depth, confidence)])
-    places = distorted_places(shot.lens, shot.camera.within(min(max(depth.shape), _SIZE)), maps.shape[1::-1])
+    grid = shot.camera.shrunk(max(shot.whole_size) / max(depth.shape)).within(_SIZE)
+    places = distorted_places(shot.lens, grid, maps.shape[1::-1])
     return torch.from_numpy(cv2.remap(maps, places, None, cv2.INTER_NEAREST)).permute(2, 0, 1).contiguous()  # type: ignore
 
 

@@ -44,6 +44,10 @@ class Frame:
         """The frame whose input is this one, and that leads back."""
         return Frame(self.rotation.T, self.from_input(np.zeros(3)), 1 / self.scale)
 
+    def then(self, later: "Frame") -> "Frame":
+        """This change of frame followed by a `later` one."""
+        return Frame(later.rotation @ self.rotation, self.to_input(later.origin), self.scale * later.scale)
+
     def camera_from_input(self, camera: Camera) -> Camera:
         """A camera, from the frame of the input's poses to this one."""
         rotation = camera.rotation @ self.rotation.T

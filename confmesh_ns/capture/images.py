@@ -54,6 +54,12 @@ def turned_size(size: tuple[int, int], turn: int) -> tuple[int, int]:
     return (size[1], size[0]) if turn > 4 else size
 
 
+def turned_pixel(place: np.ndarray, size: tuple[int, int], turn: int) -> np.ndarray:
+    """Where the x and y of a `place` in an image of this `size` lie after the EXIF orientation `turn`."""
+    place = np.where((turn in (2, 3, 7, 8), turn in (3, 4, 6, 7)), size - place, place)
+    return place[::-1] if turn > 4 else place
+
+
 def turned(image: Image.Image, turn: int, *, back: bool = False) -> Image.Image:
     turn = {6: 8, 8: 6}.get(turn, turn) if back else turn
     return image.transpose(_TURNS[turn]) if turn in _TURNS else image

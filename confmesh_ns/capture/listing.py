@@ -13,7 +13,9 @@ WORK_MARKER = ".confmesh-work"
 """A file that marks a folder as ours, in case it lies inside the input."""
 _IMAGE = r"\.(jpe?g|png|hei[cf]|avif|tiff?|webp|bmp)$"
 _VIDEO = r"\.(mp4|mov|m4v|mkv|avi|webm|m2?ts|3gp|mpe?g)$"
-_NO_INPUT = re.compile(r"[.@].*|__MACOSX|outputs|.*\.(ply|glb|obj|stl)(\.[0-9a-f]+)?\.(png|json|texture\.jpg)", re.I)
+_NO_INPUT = re.compile(
+    r"[.@].*|__MACOSX|outputs|.*\.(ply|glb|obj|stl|3mf)(\.[0-9a-f]+)?\.(png|json|texture\.jpg)", re.I
+)
 """Hidden files and folders, and what we wrote ourselves."""
 _PHOTO = "a photo"
 _KINDS = {
@@ -27,7 +29,7 @@ _KINDS = {
     _VIDEO: "a video is used only if there are no photos, or if it is named as the input",
     r"\.(dng|cr[23]|nef|arw|raf|orf|rw2)$": "raw photos must first be developed, to JPEG or TIFF",
     r"(^|/)(transforms[^/]*\.json|cameras\.(bin|txt))$": "the poses come from elsewhere",
-    r"(^|/)gcp[^/]*$": "ground control is not used",
+    r"(^|/)gcp[^/]*$": "ground control is read only from gcp_list.txt, and not for a splat",
     r"\.(json|xml|csv|np[yz])$": "not a file that the poses in use are read from",
 }
 """By the first pattern that a file's path has within the input: what the file is, or why it is not used."""

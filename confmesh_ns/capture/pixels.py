@@ -55,7 +55,7 @@ def at_full_size(shot: Shot) -> Camera:
     """The shot's camera with as many pixels as its file has, which may be a resized copy of what was posed."""
     with open_image(shot.path) as image:
         side = max(image.size) * (1 if shot.face is None else FACE_WIDTH)
-    return shot.camera.shrunk(max(shot.camera.width, shot.camera.height) / side)
+    return shot.camera.shrunk(max(shot.whole_size) / side)
 
 
 def turn_of_pose(shot: Shot, image: Image.Image) -> int:
@@ -92,8 +92,8 @@ def _panorama_size(face_size: tuple[int, int]) -> tuple[int, int]:
 
 def load_photo(shot: Shot) -> Photo:
     """The photo as `shot.camera` would have taken it, at that camera's size."""
-    (rgba, kept), lens = decode_as_posed(shot, (shot.camera.width, shot.camera.height)), shot.lens
-    if not lens.is_undistorted() or lens.is_perspective_fisheye():
+    (rgba, kept), lens = decode_as_posed(shot, shot.whole_size), shot.lens
+    if shot.window or not lens.is_undistorted() or lens.is_perspective_fisheye():
         rgba, kept = _undistort(rgba, kept, distorted_places(lens, shot.camera, kept.shape[::-1]))
     opaque = rgba[..., 3] > 127
     valid, empty = (torch.from_numpy(flags[..., None]) for flags in (kept & opaque, kept & ~opaque))

@@ -41,6 +41,7 @@ def save_capture(file: Path, data: Path, capture: Capture, frame: Frame) -> None
             "depth": shot.depth and [*(path and place(path) for path in shot.depth[:2]), shot.depth.scale],
             "face": shot.face,
             "margin": shot.margin,
+            "window": shot.window,
             "lens": [shot.lens.model_name, shot.lens.width, shot.lens.height, shot.lens.params.tolist()],
             "pose": [shot.camera.rotation.tolist(), shot.camera.translation.tolist()],
         }
@@ -67,7 +68,8 @@ def load_capture(file: Path, data: Path) -> tuple[Capture, Frame]:
         }
         if depth := entry.get("depth"):
             details["depth"] = DepthFile(found(depth[0]), depth[1] and found(depth[1]), depth[2])
-        return Shot.through(lens, found(entry["path"]), rotation, translation, mask=mask, **details)
+        whole = Shot.through(lens, found(entry["path"]), rotation, translation, mask=mask, **details)
+        return whole.within(tuple(entry["window"])) if entry.get("window") else whole
 
     if not file.is_file():
         raise InputError(f"{file}, which holds this run's poses, is gone.")

@@ -52,6 +52,13 @@ def angle_between(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.arctan2(np.linalg.norm(np.cross(a, b)), a @ b))
 
 
+def closest_point(origins: np.ndarray, directions: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """To the lines with these [n, 3] origins and unit directions, by least squares."""
+    across, middle = np.eye(3) - directions[:, :, None] * directions[:, None], origins.mean(axis=0)
+    matrix, pull = (np.average(each, 0, weights) for each in (across, (across @ (origins - middle)[..., None])[..., 0]))
+    return middle + np.linalg.lstsq(matrix, pull, rcond=None)[0]
+
+
 def skyward(rotations: np.ndarray) -> np.ndarray:
     """A direction within a right angle of up: cameras with these [n, 3, 3] rotations look level or down, seldom up."""
     return -(rotations[:, 1] + 0.5 * rotations[:, 2]).mean(axis=0)

@@ -1,8 +1,10 @@
 """Matched keypoints as rays in the world, and how nearly those meet."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -36,6 +38,21 @@ class Sightings:
             photos, np.vstack(pixels), np.vstack(colours), np.hstack([np.empty((2, 0), int), *matches])
         )
         return everything.only(np.ones(everything.matches.shape[1], bool))
+
+    @staticmethod
+    def of_marks(marks: Iterable[tuple[int, Any, np.ndarray]]) -> tuple["Sightings", list[Any]]:
+        """From a photo's index, a point's name and its pixel each. It also gives each track's name.
+
+        Names that come only once are left out.
+        """
+        marks = sorted(marks, key=lambda mark: mark[0])
+        counts = Counter(name for _, name, _ in marks)
+        marks, firsts = [mark for mark in marks if counts[mark[1]] > 1], dict[Any, int]()
+        matches = np.array([(firsts.setdefault(name, k), k) for k, (_, name, _) in enumerate(marks)], int).reshape(
+            -1, 2
+        )
+        photos, pixels = np.array([mark[0] for mark in marks], int), np.array([mark[2] for mark in marks], float)
+        return Sightings(photos, pixels, np.zeros((len(marks), 3), np.uint8), matches.T), list(firsts)
 
     def only(self, matches: np.ndarray) -> "Sightings":
         """A copy with just the matches that these [m] flags mark."""

@@ -4,8 +4,11 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from confmesh_ns.export.record import record_path
 from confmesh_ns.system.errors import InputError
+
+
+def record_path(mesh: Path) -> Path:
+    return mesh.with_name(f"{mesh.name}.json")
 
 
 def require_no_input(mesh: Path, inputs: Iterable[Path]) -> None:

@@ -1,18 +1,14 @@
-"""Each file format: the frame that it is written in, and its writer."""
+"""Each file format's writer."""
 
 import hashlib
 import io
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from confmesh_ns.capture.frame import Frame
-from confmesh_ns.capture.survey import Survey
-from confmesh_ns.capture.up import levelling
 from confmesh_ns.export.normal_map import tangents
 from confmesh_ns.export.ply import write_ply
 from confmesh_ns.meshing import Mesh
@@ -21,32 +17,14 @@ from confmesh_ns.system.files import write_whole
 if TYPE_CHECKING:
     import trimesh
 
-_Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
-_DISTANT = 1000
-"""In scene sizes. Further from the origin, float32 would round the detail away."""
 _QUALITY = 92
 """Of a texture's JPEG. More makes larger files with fewer artefacts."""
 
 
-def in_input_frame(mesh: Mesh, trained: Frame) -> Mesh:
-    """A mesh, from the `trained` frame to that of the input's poses."""
-    return replace(mesh, vertices=trained.to_input(mesh.vertices), normals=mesh.normals @ trained.rotation)
-
-
-def write_mesh(mesh: Mesh, survey: Survey, path: Path) -> Mesh:
-    """Takes a mesh in the trained frame, and returns it as written."""
-    mesh, frame = in_input_frame(mesh, survey.frame), placement(path, survey)
-    mesh = replace(mesh, vertices=frame.from_input(mesh.vertices), normals=mesh.normals @ frame.rotation.T)
-    {".ply": write_ply, ".glb": _write_glb, ".obj": _write_obj, ".stl": _write_stl}[path.suffix.lower()](mesh, path)
-    return mesh
-
-
-def placement(path: Path, survey: Survey) -> Frame:
-    """The transform from the input's frame to the file's. GLB and STL hold only float32, and GLB has y up."""
-    frame, kind = survey.frame, path.suffix.lower()
-    distant = kind in (".glb", ".stl") and abs(frame.origin).max() * frame.scale > _DISTANT
-    rotation = _Y_UP @ levelling(survey.up) if kind == ".glb" else np.eye(3)
-    return Frame(rotation, frame.origin.round() if distant else np.zeros(3), 1)
+def write_mesh(mesh: Mesh, path: Path) -> None:
+    """In the format that the file's name gives."""
+    writers = {".ply": write_ply, ".glb": _write_glb, ".obj": _write_obj}
+    writers.get(path.suffix.lower(), _write_shape)(mesh, path)
 
 
 def _as_trimesh(mesh: Mesh, material: Any = None) -> "trimesh.Trimesh":
@@ -120,5 +98,6 @@ def _write_obj(mesh: Mesh, path: Path) -> None:
     write_whole(path, str(text).encode())
 
 
-def _write_stl(mesh: Mesh, path: Path) -> None:
-    write_whole(path, _as_trimesh(mesh).export(file_type="stl"))  # type: ignore[arg-type]
+def _write_shape(mesh: Mesh, path: Path) -> None:
+    """STL or 3MF. trimesh marks the latter as being in millimetres."""
+    write_whole(path, _as_trimesh(mesh).export(file_type=path.suffix.lower()[1:]))  # type: ignore[arg-type]

@@ -11,20 +11,21 @@ from confmesh_ns.scene.camera import Camera
 
 _VIEWS = {"from outside": (35, 30), "from above": (0, 90), "from the side": (0, 0)}
 """Each one's heading and its angle above the horizon, in degrees."""
+_OF_AN_OBJECT = {"from outside": (35, 30), "from the other side": (180, 0), "from below": (125, -50)}
 _DISTANCE = 30
 """In sizes of what is shown. From so far, the scale bar holds throughout."""
 _AXES = {"x": "#d22", "y": "#181", "z": "#22d"}
 
 
-def overview(draw: MeshRenderer, survey: Survey, size: tuple[int, int]) -> np.ndarray:
-    """The views side by side, each of this width and height, with up as it was estimated."""
+def overview(draw: MeshRenderer, survey: Survey, size: tuple[int, int], *, alone: bool) -> np.ndarray:
+    """The views side by side, each of this width and height. An object that is `alone` is framed without cameras."""
     vertices, centres = draw.mesh.vertices, np.array([camera.centre for camera in survey.cameras])
     level, views = levelling(survey.frame.rotation @ survey.up), []
-    for title, (heading, rise) in _VIEWS.items():
+    for title, (heading, rise) in (_OF_AN_OBJECT if alone else _VIEWS).items():
         rotation = Rotation.from_euler("zx", (-heading, 90 + rise), degrees=True).as_matrix() @ level
         # An unbounded mesh reaches very far, so its outskirts are left out of the frame.
         corners = np.quantile(vertices[:: len(vertices) // 20_000 + 1] @ rotation.T, (0.04, 0.96), axis=0)
-        shown = np.vstack([corners, centres @ rotation.T])
+        shown = vertices @ rotation.T if alone else np.vstack([corners, centres @ rotation.T])
         middle, sides = (shown.min(axis=0) + shown.max(axis=0)) / 2, np.ptp(shown, axis=0)
         zoom, distance = 0.8 / max(sides[:2] / size), _DISTANCE * sides.max()
         focal = zoom * distance

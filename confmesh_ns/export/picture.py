@@ -14,9 +14,9 @@ from confmesh_ns.scene.camera import Camera
 _VIEWS, _SIZE = 3, (480, 360)
 
 
-def picture(mesh: Mesh, survey: Survey) -> Image.Image:
+def picture(mesh: Mesh, survey: Survey, *, alone: bool = False) -> Image.Image:
     """A row of views from outside, over columns of colour, shape and confidence from a few of the photos' places."""
-    rows = [overview(draw := MeshRenderer(mesh), survey, _SIZE)]
+    rows = [overview(draw := MeshRenderer(mesh), survey, _SIZE, alone=alone)]
     for camera in _viewpoints(mesh, survey.cameras):
         found, layers = draw(camera)
         rows.append(np.concatenate([np.where(found[..., None], layer, 255) for layer in layers], axis=1))

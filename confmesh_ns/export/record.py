@@ -6,26 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pyproj import CRS
 
-from confmesh_ns.capture import Frame
 from confmesh_ns.capture.earth import map_around
-from confmesh_ns.capture.survey import Survey
+from confmesh_ns.export.destination import record_path
+from confmesh_ns.export.placement import Placement
 from confmesh_ns.system.files import write_whole
 from confmesh_ns.system.report import Report
 
 
-def record_path(mesh: Path) -> Path:
-    return mesh.with_name(f"{mesh.name}.json")
-
-
-def write_record(mesh: Path, placement: Frame, survey: Survey, report: Report) -> None:
-    """`placement` leads from the input's frame to that of the `mesh` file, which must have been written."""
-    to_input = np.vstack([np.column_stack([placement.rotation.T, placement.origin]), [0, 0, 0, 1]])
-    record: dict[str, Any] = {"to_input": to_input.tolist(), "up": (placement.rotation @ survey.up).round(12).tolist()}
-    if origin := survey.world.gps_origin:
-        record["gps_origin"] = dict(zip(("latitude", "longitude", "altitude"), origin))
-    if crs := map_around(origin).srs if origin else survey.world.crs:
-        record["crs"] = crs
+def write_record(mesh: Path, placement: Placement, report: Report) -> None:
+    """The `mesh` file must have been written. If it lies on a map, it also gets the .prj file that GIS tools read."""
+    to_file, world = placement.to_file(mesh), placement.survey.world
+    change = placement.moved.then(to_file) if placement.moved else to_file
+    to_input = np.vstack([np.column_stack([change.rotation.T / change.scale, change.origin]), [0, 0, 0, 1]])
+    up = (to_file.rotation @ placement.survey.up).round(12)
+    record: dict[str, Any] = {"to_input": to_input.tolist(), "up": up.tolist(), "unit": placement.unit(mesh)}
+    if world.gps_origin:
+        record["gps_origin"] = dict(zip(("latitude", "longitude", "altitude"), world.gps_origin))
+    if crs := map_around(world.gps_origin) if world.gps_origin else world.crs and CRS(world.crs):
+        record["crs"] = crs.srs
+        if np.array_equal(to_input, np.eye(4)):
+            write_whole(mesh.with_suffix(".prj"), crs.to_wkt("WKT1_GDAL").encode())
     record |= {"bytes": mesh.stat().st_size, "report": asdict(report)}
     write_whole(record_path(mesh), json.dumps(record, indent=1).encode())
 
@@ -37,6 +39,16 @@ def summary(report: Report) -> str:
     lines = [photos + "." + f" Files left out: {len(report.left_out):,}." * bool(report.left_out), _scale(report)]
     if moved := report.poses_moved:
         lines.append(f"Poses: refined, typically by {moved['degrees']:.2f}° and a distance of {moved['distance']:.2g}.")
+    if report.control:
+        errors = (
+            np.median([np.linalg.norm(point[kind]) for point in report.control.values()])
+            for kind in ("residual", "held_out")
+        )
+        lines.append(
+            "Ground control: {} points, typically {:.3f} m off, and {:.3f} m when held out.".format(
+                len(report.control), *errors
+            )
+        )
     if report.up_source:
         lines.append(f"Up: from {report.up_source}.")
     times = ", ".join(f"{name} {stage['seconds']:.0f} s" for name, stage in report.stages.items())

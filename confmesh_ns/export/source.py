@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
+from confmesh_ns.capture import Capture
 from confmesh_ns.capture.survey import Survey
 from confmesh_ns.density.footprints import pixel_footprints
 from confmesh_ns.export.colours import surface_colours
@@ -24,6 +25,7 @@ from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.settings import ExportSettings, MeshSettings
+from confmesh_ns.subject.find import find_subject
 from confmesh_ns.system.report import Report, stage
 
 _ON_BOX = 1e-3
@@ -51,6 +53,13 @@ class Source(Palette, Protocol):
     def report(self) -> Report:
         """What is known of it so far."""
 
+    @property
+    def capture(self) -> Capture:
+        """In the frame of the input's poses. An InputError if the photos are gone."""
+
+    def around_subject(self, settings: ExportSettings) -> ExportSettings:
+        """The settings with a crop box around the subject, if they ask for an object and have none."""
+
     def refined_mesh(self, settings: ExportSettings) -> Mesh:
         """The surface in the trained frame, before decimation."""
 
@@ -61,6 +70,12 @@ def crop_box(settings: ExportSettings) -> Box | None:
         return None
     axes = Rotation.from_euler("xyz", settings.obb_rotation or (0, 0, 0)).as_matrix()
     return Box(np.array(settings.obb_center), axes, np.array(settings.obb_scale))
+
+
+def with_crop_box(settings: ExportSettings, box: Box) -> ExportSettings:
+    parts = box.centre, Rotation.from_matrix(box.axes).as_euler("xyz"), box.sides
+    centre, rotation, sides = (tuple(part.tolist()) for part in parts)
+    return replace(settings, obb_center=centre, obb_rotation=rotation, obb_scale=sides)
 
 
 def footprints_at(points: np.ndarray, palette: Palette) -> np.ndarray:
@@ -80,6 +95,7 @@ class TrainedScene:
     find_originals: Callable[[], Originals | None]
     """Gives None if the photos are gone."""
     report: Report = field(default_factory=Report)
+    find_capture: Callable[[], Capture] = lambda: Capture([])
 
     def as_asked(self, settings: ExportSettings) -> "TrainedScene":
         """A copy whose meshing settings are the run's own, except where the export's options give others."""
@@ -98,6 +114,20 @@ class TrainedScene:
     @property
     def sharpest_cameras(self) -> Sequence[Camera]:
         return (self.originals or self.survey).cameras
+
+    @property
+    def capture(self) -> Capture:
+        return self.find_capture()
+
+    @stage("finding the subject")
+    def subject(self) -> tuple[Box, np.ndarray]:
+        """The box around it, and its [n, 3] vertices."""
+        return find_subject(self.mesher.open_mesh(), self.survey.cameras, self.survey.frame.rotation @ self.survey.up)
+
+    def around_subject(self, settings: ExportSettings) -> ExportSettings:
+        if not settings.object or crop_box(settings):
+            return settings
+        return with_crop_box(settings, self.subject()[0])
 
     def refined_mesh(self, settings: ExportSettings) -> Mesh:
         with stage("meshing"):

@@ -1,11 +1,9 @@
 """Dropping the parts of a mesh that are doubtful or adrift."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from confmesh_ns.meshing import Mesh
-from confmesh_ns.meshing.mesh import face_areas
+from confmesh_ns.meshing.mesh import face_areas, face_pieces
 from confmesh_ns.settings import ExportSettings
 from confmesh_ns.system.errors import InputError
 
@@ -31,10 +29,7 @@ def tidy_faces(mesh: Mesh, settings: ExportSettings, anchored: np.ndarray | None
     faces = mesh.faces[mesh.confidences[mesh.faces].mean(axis=1) >= settings.min_confidence]
     if not len(faces):
         return faces
-    links = coo_array(
-        (np.ones(2 * len(faces), bool), (faces[:, :2].ravel(), faces[:, 1:].ravel())), (len(mesh.vertices),) * 2
-    )
-    pieces = connected_components(links, directed=False)[1][faces[:, 0]]
+    pieces = face_pieces(faces, len(mesh.vertices))
     if settings.watertight:  # A bubble inside has a negative volume, and goes too.
         vertices = mesh.vertices.astype(float)
         volumes = np.bincount(pieces, (face_areas(vertices, faces) * vertices[faces[:, 0]]).sum(axis=1))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from confmesh_ns.losses.appearance import Appearance
 from confmesh_ns.losses.multi_view import MultiView, pair_photos
 from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
-from confmesh_ns.losses.sensor_depth import sensor_depth_loss
+from confmesh_ns.losses.sensor_depth import sensed_depth, sensor_depth_loss
 from confmesh_ns.losses.sky import Sky, cover_loss, learn_only_where_bare, open_sky_loss
 from confmesh_ns.losses.surface import surface_losses
 from confmesh_ns.losses.variance import thickness_loss, variance_losses
@@ -90,8 +90,10 @@ class Objective(nn.Module):
             terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
             trusted = trusted_weights(sheet)
             terms |= thickness_loss(sheet, trusted, s.thickness)
-            if photo.depth is not None:
-                terms |= sensor_depth_loss(sheet, photo, s.sensor_depth)
+            if photo.depth is not None and s.sensor_depth:
+                sensed, say = sensed_depth(sheet, photo)
+                terms |= sensor_depth_loss(sheet, sensed, say, s.sensor_depth)
+                trusted = trusted * (1 - say)  # On a plain pixel, a patch matches by the outline beside it.
             if self.multi_view:
                 terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
         if self.sky:

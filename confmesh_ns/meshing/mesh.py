@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 
 class Texture(NamedTuple):
@@ -80,3 +82,10 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     sums = vertex_sums(face_areas(vertices, faces), faces, len(vertices))
     sums[~sums.any(axis=1), 2] = 1
     return (sums / np.linalg.norm(sums, axis=1, keepdims=True)).astype(np.float32)
+
+
+def face_pieces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
+    """[F]: a number for each face, which is the same for those that are connected."""
+    ends = faces[:, :2].ravel(), faces[:, 1:].ravel()
+    links = coo_array((np.ones(2 * len(faces), bool), ends), (vertex_count, vertex_count))
+    return connected_components(links, directed=False)[1][faces[:, 0]]

@@ -8,18 +8,25 @@ from typing import Any
 from confmesh_ns.capture.input import Input, find_input
 from confmesh_ns.export.destination import require_no_input
 from confmesh_ns.export.run import export
+from confmesh_ns.export.source import crop_box
 from confmesh_ns.losses.custom import CustomLoss
 from confmesh_ns.pipeline.options import as_settings, for_output
 from confmesh_ns.pipeline.result import Result
 from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.posing.markers import metres_per_unit
 from confmesh_ns.posing.pose import pose
-from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
+from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings, in_metres
 from confmesh_ns.studio.job import Job
 from confmesh_ns.studio.runs import open_run
 from confmesh_ns.studio.unattended import plan, train
+from confmesh_ns.subject.aim import find_aim
+from confmesh_ns.subject.framing import framed
 from confmesh_ns.system.errors import InputError, naming_files, refuse_any
 from confmesh_ns.system.files import real_path, require_writable
-from confmesh_ns.system.report import current_report, reporting
+from confmesh_ns.system.progress import say
+from confmesh_ns.system.report import current_report, reporting, stage
+
+_SCOUTING_SIZE = 400
 
 
 @naming_files()
@@ -37,7 +44,7 @@ def reconstruct(
 
     Args:
         data: A folder of photos, with or without poses, or a video.
-        output: The file to write: .ply, .glb, .obj or .stl. With None the mesh is only returned.
+        output: The file to write: .ply, .glb, .obj, .stl or .3mf. With None the mesh is only returned.
         work_dir: Where the poses and the trained run are kept.
         viewer: Show the training in a browser.
         losses: Further losses by name. Each takes a `TrainingStep` and returns a scalar tensor. A call with these
@@ -60,6 +67,10 @@ def reconstruct(
     )
     choose_device()  # A GPU that cannot be used should stop us before the poses are found.
     job = replace(_posed_job(find_input(Path(data)), work_dir, training, output), viewer=viewer, losses=losses or {})
+    if settings.marker_size:  # Markers that cannot be found should stop us before training.
+        metres_per_unit(job.posed.capture.shots, in_metres(settings.marker_size))
+    if settings.object and not crop_box(settings):
+        job = _on_subject(job)
     if split.blocks:
         from confmesh_ns.blocks.run import reconstruct_in_blocks
 
@@ -98,20 +109,34 @@ def mesh_splat(
     found = find_input(Path(data))
     if not found.has_poses:
         raise InputError(f"no poses in {data}. It must be the COLMAP model or transforms.json that trained the splat.")
-    job = _posed_job(found, work_dir, training, output)
+    job = _posed_job(found, work_dir, training, output, control=False)  # The splat is in the frame of the poses.
     job = replace(job, splat=files[0], splat_transform=files[1] if transform else None)
     return _train_and_export(job, settings, output)
 
 
-def _posed_job(found: Input, work_dir: str | Path, training: TrainingSettings, output: Path | None) -> Job:
+def _posed_job(
+    found: Input, work_dir: str | Path, training: TrainingSettings, output: Path | None, *, control: bool = True
+) -> Job:
     """An output that cannot or must not be written stops us here, and not after training."""
     if output:
         require_writable(output.parent)
     folder = real_path(work_dir) / found.name
-    posed = pose(found, folder / "poses", check=training.check_poses, refine=training.refine_poses)
+    posed = pose(found, folder / "poses", check=training.check_poses, refine=training.refine_poses, control=control)
     if output:
         require_no_input(output, [*map(Path, current_report().pose_files), *posed.capture.files()])
     return Job(posed, folder, training)
+
+
+def _on_subject(job: Job) -> Job:
+    """The job with its photos cut down to their subject, which a short run on small photos finds."""
+    find_aim(job.posed.capture.cameras)
+    say("A short run comes first, to find the subject.")
+    size = min(job.training.max_image_size or _SCOUTING_SIZE, _SCOUTING_SIZE)
+    rough = replace(job.training, preset="fast", max_num_iterations=None, max_image_size=size, budget=None)
+    with stage("a short run"), reporting():
+        run = train(plan(Job(job.posed, job.folder, rough)))
+        points = open_run(run / "config.yml", job.posed.path).subject()[1]
+    return replace(job, posed=replace(job.posed, capture=framed(job.posed.capture, job.posed.frame.to_input(points))))
 
 
 def _train_and_export(job: Job, settings: ExportSettings, output: Path | None) -> Result:

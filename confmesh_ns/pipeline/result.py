@@ -12,7 +12,7 @@ class Result:
     """The mesh, its report, and the run that it came from."""
 
     mesh: Mesh
-    """In the frame and unit of the input's poses, whatever the file's own frame."""
+    """As a PLY file has it: in the poses' frame and unit, unless `object`, `size` or `marker_size` gives another."""
     report: Report
     run: Path
     """The trained run's folder, for `load_run`. With `blocks`, a folder that holds a run for each block."""

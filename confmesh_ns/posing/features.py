@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pycolmap
@@ -34,6 +35,7 @@ class Copy:
 
     name: str
     original: Path
+    mask: Path | None
     size: tuple[int, int]
     """The original's width and height, when it is upright."""
     copy_size: tuple[int, int]
@@ -43,6 +45,8 @@ class Copy:
     """In lengths of the longer side, if EXIF has it."""
     position: Position | None
     wraps_around: bool
+    kept: float
+    """The share of it that is not masked."""
 
 
 def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Path) -> list[Copy]:
@@ -65,11 +69,12 @@ def make_copies(photos: Sequence[Path], masks: Sequence[Path | None], folder: Pa
         if mask := masks[index]:
             kept &= load_mask(mask, small, turn, upright=True)
         with writing(folder / name):
-            Image.fromarray(rgba[..., :3] * (rgba[..., 3:] > 127)).save(folder / name, quality=95)
+            # COLMAP chooses its keypoints before it reads the mask.
+            Image.fromarray(rgba[..., :3] * kept[..., None]).save(folder / name, quality=95)
             Image.fromarray(kept).save(folder / "masks" / f"{name}.png")
         focal = exif_focal(details, size)
         lens = exif.get(ExifTags.Base.Model), str(details.get(ExifTags.Base.FocalLength)), focal
-        return Copy(name, photos[index], size, small, lens, focal, position, wraps)
+        return Copy(name, photos[index], mask, size, small, lens, focal, position, wraps, float(kept.mean()))
 
     return [found for found in read_each(copy, range(len(photos)), "Reading photos") if found]
 
@@ -105,7 +110,8 @@ def find_keypoints(copies: Sequence[Copy], folder: Path, database: Path) -> None
             reader.mask_path = folder / "masks"
             options = pycolmap.FeatureExtractionOptions()
             options.sift.max_num_features = _KEYPOINTS * (1 + panoramic)
-            options.sift.first_octave = -1 if max(group[0].copy_size) < _DOUBLED_BELOW * (1 + panoramic) else 0
+            side = max(group[0].copy_size) * median(copy.kept for copy in group) ** 0.5
+            options.sift.first_octave = -1 if side < _DOUBLED_BELOW * (1 + panoramic) else 0
             for first in range(0, len(group), _BATCH):
                 names = [copy.name for copy in group[first : first + _BATCH]]
                 pycolmap.extract_features(database, folder, names, reader_options=reader, extraction_options=options)

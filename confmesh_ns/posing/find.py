@@ -10,6 +10,7 @@ import pycolmap
 from confmesh_ns.capture import Capture, Frame
 from confmesh_ns.capture.capture import shots_of
 from confmesh_ns.capture.depth import find_depths
+from confmesh_ns.capture.formats.gcp_list import CONTROL_FILE
 from confmesh_ns.capture.listing import account_for, list_photos, list_videos
 from confmesh_ns.capture.masks import find_masks
 from confmesh_ns.capture.reading import MIN_PHOTOS, require_enough
@@ -20,6 +21,7 @@ from confmesh_ns.posing.features import Copy, find_keypoints, make_copies
 from confmesh_ns.posing.gps import place_on_earth
 from confmesh_ns.posing.mapping import map_photos, report
 from confmesh_ns.posing.pairs import match_photos
+from confmesh_ns.posing.turntable import turntable_masks
 from confmesh_ns.posing.video import extract_frames
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import fingerprint, writing
@@ -34,7 +36,11 @@ def find_poses(data: Path, cache: Path) -> Path:
     masks = [] if clip or not photos else find_masks(data, photos)
     used = [clip] if clip else [*photos, *filter(None, masks)]
     depths = [path for depth in find_depths(data, photos) if depth for path in depth[:2] if path]
-    others = account_for(data, used + depths, "the video is used instead" if clip else "only those in images/ are used")
+    others = account_for(
+        data,
+        [*used, *depths, data / CONTROL_FILE],
+        "the video is used instead" if clip else "only those in images/ are used",
+    )
     if not used:
         raise InputError(f"no images: {data} holds no photos (JPEG, PNG, HEIC, AVIF, TIFF, WebP, BMP) and no video.")
     if not clip:
@@ -47,7 +53,8 @@ def find_poses(data: Path, cache: Path) -> Path:
         try:
             frames = extract_frames(clip, folder / "images") if clip else photos
             current_report().photos_found = len(frames)
-            copies = make_copies(frames, masks or [None] * len(frames), scratch)
+            kept = masks if any(masks) else turntable_masks(frames, folder / "masks")
+            copies = make_copies(frames, kept, scratch)
             require_enough(len(copies), data)
             return _placed(_posed(copies, scratch), copies)
         finally:
@@ -84,7 +91,7 @@ def _posed(copies: list[Copy], scratch: Path) -> Capture:
     for copy in (copy for copy in copies if copy.name in images):
         pose, lens = images[copy.name].cam_from_world().matrix(), pycolmap.Camera(images[copy.name].camera.todict())
         lens.rescale(*copy.size)
-        shots += shots_of(lens, copy.original, pose[:, :3], pose[:, 3], upright=True)
+        shots += shots_of(lens, copy.original, pose[:, :3], pose[:, 3], upright=True, mask=copy.mask)
     points = [point for _, point in sorted(model.points3D.items())]
     return Capture(shots, np.array([p.xyz for p in points]), np.array([p.color for p in points], np.uint8))
 

@@ -73,9 +73,7 @@ def place_on_earth(cameras: Sequence[Camera], positions: Sequence[Position | Non
 
     usable, sky = distances < 5 * spread, skyward(np.array([camera.rotation for camera in cameras]))
     free, level = _fit(centres, metres, usable), _fit(centres, metres, usable, up.direction)
-    # Errors in altitude drift, so more tags do not average them out.
-    narrowest = np.linalg.svd(metres[usable, :2] - metres[usable, :2].mean(axis=0))[1][1] / np.sqrt(usable.sum())
-    tilt_error = np.arctan2(free.vertical, narrowest) if has_heights and narrowest > 3 * free.noise else np.inf
+    tilt_error = _tilt_error(free, metres[usable]) if has_heights else np.inf
     if tilt_error < _SURE and free.frame.rotation[2] @ sky < 0:
         warn("the photos' GPS tags are not used: they mirror the photos, as when east is written for west.")
         return None
@@ -94,6 +92,20 @@ class _Fit(NamedTuple):
     noise: float
     """The median error across the ground, and below, the typical one in height."""
     vertical: float
+
+
+def fit_frames(ours: np.ndarray, metres: np.ndarray, up: Up) -> tuple[Frame, bool]:
+    """The frame that takes [n, 3] surveyed points to their places, and whether they and not `up` fixed its tilt."""
+    usable, origin = np.ones(len(ours), bool), Frame(np.eye(3), -metres.mean(axis=0), 1)
+    free, level = (_fit(ours, metres + origin.origin, usable, given) for given in (None, up.direction))
+    by_points = len(ours) > 2 and _tilt_error(free, metres) < max(up.error, np.radians(2))
+    return (free if by_points else level).frame.then(origin), by_points
+
+
+def _tilt_error(fit: _Fit, metres: np.ndarray) -> float:
+    """Errors in altitude drift, so more points do not average them out."""
+    narrowest = np.linalg.svd(metres[:, :2] - metres[:, :2].mean(axis=0), compute_uv=False)[1] / np.sqrt(len(metres))
+    return np.arctan2(fit.vertical, narrowest) if narrowest > 3 * fit.noise else np.inf
 
 
 def _fit(centres: np.ndarray, metres: np.ndarray, usable: np.ndarray, up: np.ndarray | None = None) -> _Fit:

@@ -8,6 +8,7 @@ import numpy as np
 from confmesh_ns.capture import Capture, Frame, Shot, read_capture
 from confmesh_ns.capture.depth import find_depths
 from confmesh_ns.capture.earth import Position
+from confmesh_ns.capture.formats.gcp_list import CONTROL_FILE, read_control
 from confmesh_ns.capture.images import open_image, orientation
 from confmesh_ns.capture.input import Input, PosedInput
 from confmesh_ns.capture.listing import account_for
@@ -18,6 +19,7 @@ from confmesh_ns.capture.up import estimate_up, with_gravity
 from confmesh_ns.checks.depth import with_fitting_depth
 from confmesh_ns.checks.poses import with_fitting_poses
 from confmesh_ns.posing.cache import RECIPE, cached_capture
+from confmesh_ns.posing.control import on_the_map
 from confmesh_ns.posing.find import find_poses
 from confmesh_ns.posing.gps import place_on_earth, read_position
 from confmesh_ns.posing.refine import with_refined_poses
@@ -25,20 +27,25 @@ from confmesh_ns.system.progress import silently
 from confmesh_ns.system.report import current_report, reporting, stage
 
 
-def pose(found: Input, cache: Path, *, check: bool = True, refine: bool = True) -> PosedInput:
+def pose(found: Input, cache: Path, *, check: bool = True, refine: bool = True, control: bool = True) -> PosedInput:
     """The input with its poses. Results are kept below `cache`.
 
-    A `check` leaves out the photos that their poses do not fit. Given poses that pass it may then be refined.
+    A `check` leaves out the photos that their poses do not fit. Given poses that pass it may then be refined. With
+    `control`, ground control in the input moves the poses onto its map.
     """
     data, report = found.path, current_report()
     report.input = str(data)
+    listing = [path for path in [folder_of(data) / CONTROL_FILE] if control and path.is_file()]
+    ground = list(map(read_control, listing))
     capture = read_capture(data) if found.has_poses else PosedInput.read(data, find_poses(data, cache)).capture
     depths = find_depths(folder_of(data), [shot.path for shot in capture.shots])
     shots = [replace(s, depth=(s.depth or d) if s.face is None else None) for s, d in zip(capture.shots, depths)]
     capture = replace(capture, shots=shots)
     if found.has_poses:
         report.pose_files = list(map(str, capture.sources))
-        unposed = account_for(folder_of(data), [*capture.sources, *capture.files()], "the poses do not list them")
+        unposed = account_for(
+            folder_of(data), [*capture.sources, *capture.files(), *listing], "the poses do not list them"
+        )
         report.photos_found = capture.photo_count() + unposed
         report.unit_source = "the given poses"
 
@@ -48,9 +55,10 @@ def pose(found: Input, cache: Path, *, check: bool = True, refine: bool = True) 
         require_enough(sum(not (shot.held_out or shot.face) for shot in checked.shots), data)
         if refine and sightings and found.has_poses:
             checked = with_refined_poses(checked, sightings)
-        return _with_up(_with_unit(with_fitting_depth(checked), found.has_poses))
+        checked = with_fitting_depth(checked)
+        return on_the_map(checked, ground[0]) if ground else _with_up(_with_unit(checked, found.has_poses))
 
-    folder = cache / capture.fingerprint(folder_of(data), RECIPE, check, refine)
+    folder = cache / capture.fingerprint(folder_of(data), RECIPE, check, refine, *map(Path.read_bytes, listing))
     return PosedInput.read(data, cached_capture(folder, data, prepared))
 
 

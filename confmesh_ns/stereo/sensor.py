@@ -28,7 +28,7 @@ def with_sensor_depth(depth_map: DepthMap, photo: Photo) -> DepthMap:
     planes *= photo.image(grid, device)[1]
     sensed, matched = replace(depth_map, planes=planes).depths(), depth_map.depths()
     # Beside an outline, a patch matches at the outline's depth. That is no evidence on the plain surface behind it.
-    plain = F.adaptive_avg_pool2d(photo.plainness.to(device, torch.float32), matched.shape)[0] > 0.5
+    plain = F.adaptive_avg_pool2d(photo.plainness.to(device, torch.float32), (grid.height, grid.width))[0] > 0.5
     overruled = plain & (sensed > 0) & ((matched - sensed).abs() > _APART * sensed)
     return replace(depth_map, planes=depth_map.planes.where((matched > 0) & ~overruled, planes))
 

@@ -38,7 +38,13 @@ def prepare_ns_train(config: ConfmeshTrainerConfig) -> None:
         posed = stored_input(earlier.parent, found.path, config.read(earlier).pipeline.datamanager.dataparser.poses)
     else:
         cache, parser = config.output_dir / config.experiment_name / "poses", config.pipeline.datamanager.dataparser
-        posed = pose(found, cache, check=parser.check_poses, refine=parser.refine_poses)
+        posed = pose(
+            found,
+            cache,
+            check=parser.check_poses,
+            refine=parser.refine_poses,
+            control=not config.pipeline.model.seeds.splat,
+        )
         posed = replace(posed, frame=read_checkpoint(resuming).extras().survey.frame) if resuming else posed
     plan_run(config, posed)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from confmesh_ns.capture.input import PosedInput
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.losses import Objective
 from confmesh_ns.planning.devices import choose_device
@@ -26,11 +27,15 @@ def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
         objective = Objective(config.pipeline.model.losses, len(survey.cameras), survey.photo_numbers)
     objective.load_state_dict(saved.objective_state())
 
+    parser = config.pipeline.datamanager.dataparser
+    parser.data = real_path(data) if data else parser.data
+
+    def posed() -> PosedInput:
+        return stored_input(config_path.parent, parser.data, parser.poses, survey.frame)
+
     def originals() -> Originals | None:
-        parser = config.pipeline.datamanager.dataparser
-        parser.data = real_path(data) if data else parser.data
         try:
-            parser.posed = stored_input(config_path.parent, parser.data, parser.poses, survey.frame)
+            parser.posed = posed()
             return ConfmeshDataParser(parser).originals(survey.cameras)
         except InputError as error:
             if data:
@@ -41,4 +46,6 @@ def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
             return None
 
     device, meshing, report = choose_device(), config.pipeline.model.mesh, stored_report(config_path.parent)
-    return TrainedScene(gaussians.to(device), survey, masks, objective.to(device), meshing, originals, report)
+    return TrainedScene(
+        gaussians.to(device), survey, masks, objective.to(device), meshing, originals, report, lambda: posed().capture
+    )

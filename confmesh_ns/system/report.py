@@ -35,6 +35,8 @@ class Report:
     poses_moved: dict[str, float] = field(default_factory=dict)
     """If given poses were refined: the cameras' median `degrees` and `distance`, the `largest_` of each, and the
     `reprojection_error_before`."""
+    control: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    """For each ground control point, in metres east, north and up: its `residual`, and its error when `held_out`."""
     depth_maps_used: int | None = None
     explained: float | None = None
     """The share of a typical photo's texture that other photos confirm through the trained surface."""

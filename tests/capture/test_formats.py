@@ -84,7 +84,9 @@ def metashape(folder, transform=None, reference="LOCAL_CS[]"):
         pose = to_world(camera, 1)
         pose[:3, 3] /= 2
         label = write(folder / f"photos/v1.{k}.jpg").stem
-        cameras += f'<camera sensor_id="0" component_id="0" label="{label}"><transform>{words(pose)}</transform></camera>'
+        cameras += (
+            f'<camera sensor_id="0" component_id="0" label="{label}"><transform>{words(pose)}</transform></camera>'
+        )
     rotation, translation = transform or (np.eye(3), np.zeros(3))
     return write(
         folder / "export.xml",
@@ -124,7 +126,9 @@ def assert_poses(capture, offset=0):
     for found, true in zip(capture.cameras, CAMERAS):
         np.testing.assert_allclose(found.rotation, true.rotation, atol=1e-5)
         np.testing.assert_allclose(found.centre - offset, true.centre, atol=1e-4)
-        assert (found.fx, found.fy, found.cx, found.cy, found.width, found.height) == pytest.approx((F, F, CX, CY, W, H))
+        assert (found.fx, found.fy, found.cx, found.cy, found.width, found.height) == pytest.approx(
+            (F, F, CX, CY, W, H)
+        )
 
 
 @pytest.mark.parametrize("writer", WRITERS)
@@ -135,7 +139,10 @@ def test_each_format_is_found_and_gives_the_true_cameras(writer, tmp_path):
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-@pytest.mark.parametrize("damage", [lambda text: text[:-25], lambda text: text.replace("70.0", "x").replace("31.5", "x").replace("0.875", "x")])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text[:-25], lambda text: text.replace("70.0", "x").replace("31.5", "x").replace("0.875", "x")],
+)
 def test_a_damaged_file_gets_one_line_that_names_it(writer, damage, tmp_path):
     path = writer(tmp_path)
     path.write_text(damage(path.read_text()))
@@ -180,7 +187,15 @@ def test_a_recording_is_thinned(tmp_path):
 def test_a_georeferenced_metashape_chunk_is_east_north_and_up(tmp_path):
     geocentric = Transformer.from_crs("EPSG:4979", "EPSG:4978").transform
     origin = np.array(geocentric(LATITUDE, LONGITUDE, 50))
-    axes = np.array([geocentric(*np.add((LATITUDE, LONGITUDE, 50), 1e-4 * step)) for step in np.eye(3)[[1, 0, 2]] * [[1], [1], [1e4]]]) - origin
+    axes = (
+        np.array(
+            [
+                geocentric(*np.add((LATITUDE, LONGITUDE, 50), 1e-4 * step))
+                for step in np.eye(3)[[1, 0, 2]] * [[1], [1], [1e4]]
+            ]
+        )
+        - origin
+    )
     metashape(tmp_path, (axes.T / np.linalg.norm(axes, axis=1), origin), 'GEOGCS["WGS 84"]')
     capture, middle = read_capture(tmp_path), np.mean([camera.centre for camera in CAMERAS], axis=0)
     assert_poses(capture, -middle)

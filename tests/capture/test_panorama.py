@@ -74,7 +74,9 @@ def test_panoramas_without_poses_or_tags_are_posed_and_level(folder):
     capture = pose(find_input(folder), folder.parent / "cache").capture
     assert [shot.face for shot in capture.shots] == [0, 1, 2, 3, 4] * 5
     assert min(camera.rotation[2, 2] for camera in capture.cameras[4::5]) > np.cos(np.radians(1))
-    found, true = (np.linalg.norm(c - c[0], axis=1) for c in (np.array([c.centre for c in capture.cameras[::5]]), CENTRES))
+    found, true = (
+        np.linalg.norm(c - c[0], axis=1) for c in (np.array([c.centre for c in capture.cameras[::5]]), CENTRES)
+    )
     np.testing.assert_allclose(found / found.max(), true / true.max(), atol=0.01)
 
 

@@ -25,6 +25,7 @@ from confmesh_ns.export.display import view
 from confmesh_ns.export.formats import write_mesh
 from confmesh_ns.export.mesh_renderer import MeshRenderer
 from confmesh_ns.export.overview import overview
+from confmesh_ns.export.placement import Placement
 from confmesh_ns.export.run import export, within_face_limit
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.export.texture import textured
@@ -140,9 +141,8 @@ def test_a_crop_keeps_just_what_is_in_the_box():
 
 @pytest.mark.parametrize("faces", [None, 500])
 def test_a_watertight_crop_is_a_solid_of_the_right_volume(faces, tmp_path):
-    write_mesh(
-        mesh_with(watertight=True, target_num_faces=faces, **BALL_BOX), scene().survey, path := tmp_path / "a.stl"
-    )
+    mesh, placement = mesh_with(watertight=True, target_num_faces=faces, **BALL_BOX), Placement(scene().survey)
+    write_mesh(placement.of(mesh, placement.to_file(path := tmp_path / "a.stl")), path)
     solid = trimesh.load_mesh(path)
     assert solid.is_volume
     assert len(solid.faces) <= (faces or np.inf)
@@ -190,7 +190,7 @@ def test_objs_of_like_names_keep_their_own_textures(tmp_path):
     mesh = textured(mesh_with(target_num_faces=1000), scene(), 64)
     for name, shade in (("a b.obj", 10), ("a_b.obj", 200)):
         pixels = np.full_like(mesh.texture.pixels, shade)
-        write_mesh(replace(mesh, texture=mesh.texture._replace(pixels=pixels)), scene().survey, tmp_path / name)
+        write_mesh(replace(mesh, texture=mesh.texture._replace(pixels=pixels)), tmp_path / name)
     assert [
         trimesh.load_mesh(path).visual.material.image.getpixel((0, 0))[0] for path in sorted(tmp_path.glob("*.obj"))
     ] == [10, 200]

@@ -62,7 +62,10 @@ def test_rough_poses_come_closer_to_the_truth_in_their_own_frame_unless_held(sce
 def test_a_wrong_lens_is_mended(scene):
     write_transforms(scene, CAMERAS, k1=0.06)
     corner = np.array([[0.4, 0.7, 1]])
-    true, given = (lens.img_from_cam(corner) for lens in (read_capture(scene, as_released=True).shots[0].lens, read_capture(scene).shots[0].lens))
+    true, given = (
+        lens.img_from_cam(corner)
+        for lens in (read_capture(scene, as_released=True).shots[0].lens, read_capture(scene).shots[0].lens)
+    )
     assert np.linalg.norm(posed(scene)[0].shots[0].lens.img_from_cam(corner) - true) < np.linalg.norm(given - true) / 4
 
 
@@ -101,7 +104,9 @@ def test_depth_maps_give_found_poses_their_metres(scene):
     shutil.rmtree(scene / "sparse")
     (scene / "depth").mkdir()
     for number, camera in enumerate(cameras := survey.flight(30, 256)[:3] + survey.flight(30, 256)[10:13], start=1):
-        Image.fromarray((255 * survey.photograph(camera)).byte().numpy()).save(scene / f"images/{number:03d}.jpg", exif=focal_tag())
+        Image.fromarray((255 * survey.photograph(camera)).byte().numpy()).save(
+            scene / f"images/{number:03d}.jpg", exif=focal_tag()
+        )
         np.save(scene / f"depth/{number:03d}.npy", true_depth(camera))
     for number in range(7, 17):
         (scene / f"images/{number:03d}.jpg").unlink()
