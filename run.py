@@ -39,9 +39,14 @@ def find_uv() -> str:
     return str(private / "uv")
 
 
+def python_choice() -> list[str]:
+    """xatlas and fpsample, which nerfstudio needs, both have wheels only up to Python 3.12. That needs no compiler."""
+    return [] if shutil.which("cl" if os.name == "nt" else "c++") else ["--python", "3.12"]
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
-    call(find_uv(), "sync", "--frozen", "--inexact")
+    call(find_uv(), "sync", "--frozen", "--inexact", *python_choice())
     for program, *arguments in TASKS[sys.argv[1]]:
         call(ROOT / ".venv" / PROGRAMS / program, *arguments, *sys.argv[2:])

@@ -10,6 +10,7 @@ import tyro
 import confmesh_ns
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
 from confmesh_ns.system.errors import InputError, naming_files
+from confmesh_ns.system.progress import is_attended
 
 _Training = Annotated[TrainingSettings, tyro.conf.OmitArgPrefixes]
 _Export = Annotated[ExportSettings, tyro.conf.OmitArgPrefixes]
@@ -24,6 +25,7 @@ def reconstruct(
     output: Path | None = None,
     work_dir: Path = Path("outputs"),
     viewer: bool = False,
+    port: int = 7007,
 ) -> None:
     """From photos or a video to a mesh. After an interruption, the same command goes on where it stopped.
 
@@ -31,11 +33,13 @@ def reconstruct(
         input: A folder of photos, with or without poses, or a video.
         output: The mesh to write: .ply, .glb, .obj, .stl or .3mf. By default mesh.ply.
         work_dir: Where the poses and the trained run are kept.
-        viewer: Show the training in a browser.
+        viewer: Show the work in a browser, and then the mesh. In a terminal it stays open until Ctrl-C.
+        port: The viewer's port, or the next free one.
     """
     options = vars(training) | vars(export) | vars(blocks)
     output = _checked(output, export, input)
-    confmesh_ns.reconstruct(input, output, work_dir=work_dir, viewer=viewer, **options)
+    stays = viewer and is_attended()
+    confmesh_ns.reconstruct(input, output, work_dir=work_dir, viewer=viewer, port=port, keep_viewer=stays, **options)
 
 
 def mesh(
@@ -78,7 +82,7 @@ def view(mesh: tyro.conf.Positional[Path], host: str = "127.0.0.1", port: int = 
         host: The address to listen on.
         port: The port to listen on, or the next free one.
     """
-    from confmesh_ns.export.display import view
+    from confmesh_ns.viewer.inspector import view
 
     view(mesh, host, port)
 

@@ -46,9 +46,12 @@ class DensitySettings:
     """Grow only between these two corners, in the viewer's frame."""
     steer_by_confidence: bool = True
     """Grow less where confidence is low."""
-    rule: Literal["budget", "paper"] = "budget"
+    rule: Literal["budget", "paper", "mcmc"] = "budget"
     """With "budget", the neediest Gaussians are halved along their length, at a pace that just reaches the budget.
-    With "paper", all that pass the gradient threshold are cloned or split."""
+    With "paper", all that pass the gradient threshold are cloned or split. With "mcmc", opaque ones are copied at
+    random, and faint ones wander."""
+    flat: bool = False
+    """Keep every Gaussian a disc, as thin as the 3D filter allows."""
     grow_from: float = 0.05
     """When growth and pruning begin."""
     grow_until: float = 0.7
@@ -89,6 +92,7 @@ class LossSettings:
     """Let each Gaussian learn how far its colour can be trusted, and weigh the photometric loss by that."""
     confidence_beta: float = 0.075
     """The photometric error at which confidence settles at 1."""
+    confidence_blur: float = 0
     confidence_from: float = 1 / 60
     """When confidence begins."""
     geometry_from: float = 0.0
@@ -111,6 +115,8 @@ class LossSettings:
     """Weight on how badly patches match in other photos, when warped through the rendered surface."""
     sensor_depth: float = 16.0
     """Weight on the distance from a sensor's depth, where there is one and the photo is plain."""
+    planes: float = 0
+    """Weight on the distance from the large plane that a plain pixel lies on, in photos without such depth."""
 
 
 @dataclass

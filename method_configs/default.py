@@ -13,6 +13,6 @@ MODEL = ConfmeshModelConfig(
 )
 
 confmesh = MethodSpecification(
-    trainer("confmesh", MODEL, RATES, steps_per_save=500),
+    trainer("confmesh", MODEL, RATES),
     description="Photos to an accurate unbounded mesh, sized to the device and the capture.",
 )

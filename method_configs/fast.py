@@ -18,6 +18,6 @@ MODEL = ConfmeshModelConfig(
 )
 
 confmesh_fast = MethodSpecification(
-    trainer("confmesh-fast", MODEL, RATES | {"means": 0.25}, detail=0.6, passes=3, steps_per_save=500),
+    trainer("confmesh-fast", MODEL, RATES | {"means": 0.25}, detail=0.6, passes=3),
     description="A rougher mesh in a fraction of the time.",
 )

@@ -11,13 +11,6 @@ from .common import trainer
 from .default import MODEL
 
 confmesh_fine = MethodSpecification(
-    trainer(
-        "confmesh-fine",
-        replace(MODEL, mesh=MeshSettings(refine_megapixels=64)),
-        RATES,
-        detail=2,
-        passes=30,
-        steps_per_save=500,
-    ),
+    trainer("confmesh-fine", replace(MODEL, mesh=MeshSettings(refine_megapixels=64)), RATES, detail=2, passes=30),
     description="More detail, in about three times the time.",
 )

@@ -54,8 +54,6 @@ RATES = {
 }
 
 confmesh_paper = MethodSpecification(
-    trainer(
-        "confmesh-paper", MODEL, RATES, detail=0, max_num_iterations=30_000, means_lr_decay=0.01, steps_per_save=2000
-    ),
+    trainer("confmesh-paper", MODEL, RATES, detail=0, max_num_iterations=30_000, means_lr_decay=0.01, lazy=False),
     description="Confidence-Based Mesh Extraction from 3D Gaussians, with the paper's settings.",
 )

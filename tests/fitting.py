@@ -15,6 +15,7 @@ from confmesh_ns.scene.gaussians import TRAINED
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import DensitySettings, LossSettings, SeedSettings
+from confmesh_ns.training.adam import LazyAdam, step_all
 
 
 @cache
@@ -40,7 +41,7 @@ def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):
     params = nn.ParameterDict({name: getattr(seeds, name).contiguous() for name in TRAINED})
     objective = Objective(losses or LossSettings(), len(photos)).to(device)
     groups = {name: [params[name]] for name in TRAINED} | objective.parameter_groups()
-    optimizers = {name: torch.optim.Adam(group, eps=1e-15) for name, group in groups.items()}
+    optimizers = {name: LazyAdam(group, RATES[name], 1e-15) for name, group in groups.items()}
     strategy = ConfidenceStrategy(DensitySettings(budget=budget), cameras, steps)
     state = strategy.initialize_state(seeds.means)
     objective.start(photos, seeds)
@@ -48,12 +49,13 @@ def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):
     for step in range(steps):
         index = step * 7 % len(photos)
         camera = cameras[index].shrunk(2 if step < HALF_SIZE_UNTIL * steps else 1)
-        rendering = render(strategy.gaussians(params, state), camera, least_alpha=LEAST_ALPHA)
-        strategy.step_pre_backward(params)
+        rendering = render(strategy.in_view(params, state, index), camera, least_alpha=LEAST_ALPHA)
+        strategy.step_pre_backward(optimizers, state)
         objective(rendering, camera, photos[index], index, step / steps)[0].backward()
         for name, optimizer in optimizers.items():
             optimizer.param_groups[0]["lr"] = learning_rate(name, RATES[name], step, steps)
-            optimizer.step()
+        step_all(optimizers.values())
+        for optimizer in optimizers.values():
             optimizer.zero_grad()
         strategy.step_post_backward(params, optimizers, state, step, rendering.probe.grad)
     return strategy.gaussians(params, state), objective

@@ -56,7 +56,7 @@ def weld(pieces: Sequence[Piece]) -> Mesh:
     """Joins the pieces into one mesh. Vertices that lie between the same two pivots become one."""
     starts = np.cumsum([0, *(len(piece.seam) for piece in pieces)])
     meshes = [replace(piece.mesh, faces=piece.mesh.faces + start) for piece, start in zip(pieces, starts)]
-    mesh = Mesh(*(np.concatenate([getattr(mesh, name) for mesh in meshes]) for name in _PARTS))
+    mesh = Mesh(**{name: np.concatenate([getattr(mesh, name) for mesh in meshes]) for name in _PARTS})  # type: ignore[arg-type]
     seam = np.concatenate([piece.seam for piece in pieces])
     shared, merged = np.flatnonzero(seam[:, 0] >= 0), np.arange(len(seam))
     _, first, groups = np.unique(seam[shared], axis=0, return_index=True, return_inverse=True)

@@ -20,7 +20,7 @@ from confmesh_ns.export.run import export
 from confmesh_ns.export.tidy import tidied
 from confmesh_ns.meshing import Mesh
 from confmesh_ns.pipeline.result import Result
-from confmesh_ns.planning.limits import training_bytes
+from confmesh_ns.planning.limits import training_memory
 from confmesh_ns.planning.sizing import gaussian_budget, image_size
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.settings import BlockSettings, ExportSettings
@@ -62,7 +62,8 @@ def reconstruct_in_blocks(job: Job, settings: ExportSettings, split: BlockSettin
                 colours=capture.colours[near],
             )
             save_capture(block.capture_file, data, part, frame)
-            largest = max(largest, training_bytes(own, training.budget or gaussian_budget(cpu, own, "budget")))
+            budget = training.budget or gaussian_budget(cpu, own, points[near], "budget")
+            largest = max(largest, round(training_memory(cpu, own, budget)[cpu]))
         sizes = [len(photos) for _, photos in cells]
         say(f"{count} blocks of {min(sizes)} to {max(sizes)} photos, in {folder}")
         with connect(split.ray_address, count, _WORKER_BYTES + largest) as cluster:

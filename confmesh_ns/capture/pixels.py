@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -23,11 +22,8 @@ from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.progress import with_progress
 from confmesh_ns.system.report import leave_out
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def read_each(
+def read_each[Item, Result](
     read: Callable[[Item], Result],
     items: Sequence[Item],
     description: str,

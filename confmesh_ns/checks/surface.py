@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from confmesh_ns.renderer import render
+from confmesh_ns.renderer.culling import Culled
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.stereo.greys import Greys
@@ -32,11 +33,12 @@ def judge_surface(gaussians: Gaussians, photos: Sequence[Photo], paths: Sequence
     """Records how well the surface explains the photos, and warns of any that it explains far worse than the rest."""
     cameras, device = [photo.camera.within(_SIZE) for photo in photos], gaussians.means.device
     greys, shares = Greys(photos, cameras, device), np.full(len(photos), np.nan)
-    for index, camera in enumerate(with_progress(cameras, "Checking the surface")):
-        rendering = render(gaussians, grid := camera.shrunk(_CELL))
-        depth, normal = rendering.depth, rendering.normal
+    in_view, grids = Culled(gaussians, cameras), [camera.shrunk(_CELL) for camera in cameras]
+    images = (render(in_view[k], grid) for k, grid in enumerate(with_progress(grids, "Checking the surface")))
+    surfaces = [(image.depth, image.normal) for image in images]
+    neighbours = choose_neighbours(cameras, (depth[0] for depth, _ in surfaces), 6, 15)
+    for index, (grid, (depth, normal), others) in enumerate(zip(grids, surfaces, neighbours)):
         planes = (normal / (depth * (normal * grid.rays(device)).sum(dim=0))).nan_to_num(0, 0, 0).flatten(1).T
-        others = choose_neighbours(cameras, index, depth[0], 6, 15)
         scores = match_planes(greys, index, others, grid, planes.contiguous(), spacing=1, rounds=0, roam=False)
         counted = (scores >= -1) & (depth.flatten() > 0) & (photos[index].image(grid, device)[1].flatten() > 0)
         shares[index] = float((scores[counted] > _MATCH).float().mean())

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from confmesh_ns.kernels.algebra import read_vector
 from confmesh_ns.kernels.elementwise import Elementwise
-from confmesh_ns.kernels.jit import HALF, ZERO, Array, f32
+from confmesh_ns.kernels.jit import HALF, ZERO, Array
 from confmesh_ns.kernels.view import NEAR_PLANE, read_view, to_camera, to_pixel, view_table
+from confmesh_ns.kernels.visibility import REACH, Visibility, slots
 from confmesh_ns.scene.camera import Camera
 
 
@@ -17,19 +18,22 @@ def pixel_footprints(points: Tensor, cameras: Sequence[Camera]) -> Tensor:
     Each is the least depth over focal length among the cameras that see the point. Unseen points get the largest.
     """
     footprints = points.new_empty(len(points), 1)
-    _least_footprint(len(points), points.detach().contiguous(), view_table(cameras, points.device), footprints)
+    points, views = points.detach().contiguous(), view_table(cameras, points.device)
+    _least_footprint(len(points), points, views, *Visibility(points, views).tables, footprints)
     return footprints.where(footprints > 0, footprints.max().clamp(min=1e-6))
 
 
 @Elementwise
-def _least_footprint(i: int, points: Array, views: Array, footprints: Array) -> None:
-    least = ZERO
-    for k in range(len(views)):
-        view = read_view(views, k)
+def _least_footprint(
+    n: int, points: Array, views: Array, order: Array, starts: Array, seen_from: Array, footprints: Array
+) -> None:
+    i, least = order[n], ZERO
+    first, end = slots(starts, n)
+    for slot in range(first, end):
+        view = read_view(views, seen_from[slot])
         point = to_camera(view, read_vector(points, i))
         x, y = to_pixel(view, point)
-        reach = f32(0.65)  # Half the image and a margin of 15%.
-        if point[2] > NEAR_PLANE and abs(x / view.width - HALF) < reach and abs(y / view.height - HALF) < reach:
+        if point[2] > NEAR_PLANE and abs(x / view.width - HALF) < REACH and abs(y / view.height - HALF) < REACH:
             footprint = point[2] / max(view.fx, view.fy)
             least = footprint if least == ZERO else min(least, footprint)
     footprints[i, 0] = least

@@ -7,11 +7,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from confmesh_ns.renderer import render
+from confmesh_ns.renderer.culling import Culled
+from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.stereo.depth_maps import DepthMap
 from confmesh_ns.stereo.free_space import FreeSpace
 
+_BARE = 0.6
+"""A pixel with more transmittance is a gap."""
 _SHRINK = 3
 """A seed stands for this many of stereo's nodes each way. More saves Gaussians, and fills gaps more coarsely."""
 _SURROUNDINGS, _LEAST_KNOWN = 13, 0.12
@@ -37,19 +41,34 @@ def fill_gaps(
 
     Photos whose stereo found the most go first, as their guesses are the best.
     """
-    count, known = len(seeds.means), [float(_anchors(depth_map.depths()).mean()) for depth_map in maps]
-    for index in sorted((k for k in range(len(maps)) if known[k]), key=lambda k: -known[k]):
-        guesses, grid = _guessed_inverse_depths(maps[index]), maps[index].grid.shrunk(_SHRINK)
-        depths = 1 / F.adaptive_avg_pool2d(guesses[None], (grid.height, grid.width))[0]
-        colours, valid = photos[index].image(grid, depths.device)
-        bare = (render(seeds, grid, geometry=False).transmittance[0] > 0.6) & (valid > 0)
-        sizes = (0.7 * depths[bare, None] / grid.fx).repeat(1, 3)
-        balls = Gaussians.plain(
-            grid.lift(depths)[bare], sizes, colours.permute(1, 2, 0)[bare], 0.3, seeds.features_rest.shape[1]
-        )
-        seeds = seeds.joined(balls.select(~free.holds(balls.means)))
-    added = count + torch.randperm(len(seeds.means) - count)[: max(limit, 0)]
-    return seeds.select(torch.cat([torch.arange(count), added]))
+    known = [float(_anchors(depth_map.depths()).mean()) for depth_map in maps]
+    if not (order := sorted((k for k in range(len(maps)) if known[k]), key=lambda k: -known[k])):
+        return seeds
+    grids = [maps[k].grid.shrunk(_SHRINK) for k in order]
+    in_view = Culled(seeds, grids)
+    clears = [render(in_view[n], grid, geometry=False).transmittance[0].clone() for n, grid in enumerate(grids)]
+    guesses, gaps = zip(*(_guesses(photos[k], maps[k], grid, clear) for k, grid, clear in zip(order, grids, clears)))
+    balls = Gaussians(*map(torch.cat, zip(*guesses)))
+
+    # Each photo adds only what earlier photos have left bare. Transmittances multiply, in whatever order.
+    possible, in_view, start = ~free.holds(balls.means), Culled(balls, grids), 0
+    kept = torch.zeros_like(possible)
+    for n, (grid, clear, gap) in enumerate(zip(grids, clears, gaps)):
+        rows, own = in_view.rows(n), slice(start, start := start + len(guesses[n].means))
+        clear *= render(balls.select(rows[kept[rows]]), grid, geometry=False).transmittance[0]
+        kept[own] = possible[own] & (clear[gap] > _BARE)
+    balls = balls.select(kept).select(torch.randperm(int(kept.sum()))[: max(limit, 0)])
+    harmonics = seeds.features_rest.new_zeros(len(balls.means), *seeds.features_rest.shape[1:])
+    return seeds.joined(balls._replace(features_rest=harmonics))
+
+
+def _guesses(photo: Photo, depth_map: DepthMap, grid: Camera, clear: Tensor) -> tuple[Gaussians, Tensor]:
+    """A ball for each pixel of the `grid` that is a gap by its [h, w] transmittance, and flags for those pixels."""
+    depths = 1 / F.adaptive_avg_pool2d(_guessed_inverse_depths(depth_map)[None], (grid.height, grid.width))[0]
+    colours, valid = photo.image(grid, depths.device)
+    gap = (clear > _BARE) & (valid > 0)
+    sizes = (0.7 * depths[gap, None] / grid.fx).repeat(1, 3)
+    return Gaussians.plain(grid.lift(depths)[gap], sizes, colours.permute(1, 2, 0)[gap], 0.3, 0), gap
 
 
 def _anchors(depths: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Growth steered by confidence and held to a budget, pruning, and opacity resets."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +10,18 @@ from gsplat.strategy import Strategy
 from gsplat.strategy.ops import duplicate, remove
 from torch import Tensor, nn
 
+from confmesh_ns.density import mcmc
 from confmesh_ns.density.footprints import pixel_footprints
+from confmesh_ns.kernels.elementwise import Elementwise
+from confmesh_ns.kernels.jit import ZERO, Array, f32
+from confmesh_ns.renderer.culling import Culled
 from confmesh_ns.scene.camera import Camera
-from confmesh_ns.scene.gaussians import Gaussians, rotation_matrices
+from confmesh_ns.scene.gaussians import TRAINED, Gaussians, rotation_matrices
 from confmesh_ns.settings import DensitySettings
+from confmesh_ns.training.rows import sparse_rows
 
-Optimizers = dict[str, torch.optim.Optimizer]
-State = dict[str, Any]
+type Optimizers = dict[str, Any]
+type State = dict[str, Any]
 
 
 @dataclass
@@ -25,6 +31,7 @@ class ConfidenceStrategy(Strategy):
     settings: DensitySettings
     cameras: Sequence[Camera]
     steps: int
+    _culled: Culled | None = None
 
     def initialize_state(self, means: Tensor) -> State:
         """Per Gaussian: `footprints`, and `needs`, the sum of the renderer's probes since the last round."""
@@ -33,19 +40,34 @@ class ConfidenceStrategy(Strategy):
     def gaussians(self, params: nn.ParameterDict, state: State) -> Gaussians:
         return Gaussians(**params, filter_sizes=state["footprints"] * self.settings.filter_size)
 
-    def step_pre_backward(self, params: nn.ParameterDict) -> None:
-        self._means_before = params["means"].detach().clone()
+    def in_view(self, params: nn.ParameterDict, state: State, camera: int) -> Gaussians:
+        """The Gaussians for a step from this camera. The index's margin allows for how they move within a round."""
+        self._culled = self._culled or Culled(self.gaussians(params, state), self.cameras)
+        self._rows = self._culled.rows(camera)
+        self._footprints = state["footprints"].index_select(0, self._rows)
+        trained = sparse_rows(self._rows, (params[name] for name in TRAINED))
+        return Gaussians._make([*trained, self._footprints * self.settings.filter_size])
+
+    def penalties(self, in_view: Gaussians) -> dict[str, Tensor]:
+        """The losses that the rule adds."""
+        return {"mcmc": mcmc.penalty(in_view)} if self.settings.rule == "mcmc" else {}
+
+    def step_pre_backward(self, optimizers: Optimizers, state: State) -> None:
+        optimizers["means"].row_rates = state["footprints"] if self.settings.move_in_pixels else None
 
     @torch.no_grad()
     def step_post_backward(
         self, params: nn.ParameterDict, optimizers: Optimizers, state: State, step: int, probe: Tensor
     ) -> None:
-        """Call after each optimiser step. `probe` is the [N, 3] gradient of that step's `Rendering.probe`."""
+        """Call after each optimiser step. `probe` is the gradient of `Rendering.probe` for the Gaussians in view."""
         s, done = self.settings, step + 1
         interval = max(min(s.interval, self.steps // 6), len(self.cameras))
-        state["needs"] += probe.nan_to_num(0, 0, 0)
-        if s.move_in_pixels:
-            params["means"].copy_(self._means_before.lerp_(params["means"], state["footprints"]))
+        limit = f32(s.max_footprints or math.inf)
+        _record(len(probe), self._rows, probe, self._footprints, limit, state["needs"], params["scales"].data)
+        if s.flat:  # The 3D filter would fade a thinner one.
+            params["scales"][self._rows, 2] = (max(2 * s.filter_size, 0.02) * self._footprints[:, 0]).log()
+        if s.rule == "mcmc":
+            mcmc.wander(params, self._rows, 1 - done / self.steps)
         resets = [round(share * self.steps) for share in s.reset_opacity_at]
         if done % interval == 0:
             recovering = any(0 < done - reset < max(100, len(self.cameras)) for reset in resets)
@@ -56,10 +78,9 @@ class ConfidenceStrategy(Strategy):
             # A last change of filter would come too late to be trained on.
             if done + interval <= self.steps:
                 state |= self.initialize_state(params["means"])
+            self._culled = None
         if done in resets:
             self._reset_opacity(params, optimizers, state)
-        if s.max_footprints is not None:
-            params["scales"].clamp_(max=(s.max_footprints * state["footprints"]).log())
 
     def _prune(self, params: nn.ParameterDict, optimizers: Optimizers, state: State, *, large_too: bool) -> None:
         useful = params["opacities"][:, 0].sigmoid() >= self.settings.prune_opacity
@@ -73,6 +94,8 @@ class ConfidenceStrategy(Strategy):
         assert s.budget is not None
         # The paper's mean over views starves what many photos show, and a sum would starve the background.
         needs = state["needs"][:, :2] / state["needs"][:, 2:].clamp(min=1) ** (1 if s.rule == "paper" else 0.5)
+        if s.rule == "mcmc":
+            needs = mcmc.chances(params)[:, None].expand(-1, 2)
         if s.steer_by_confidence:
             needs = needs * params["confidences"].exp().clamp(max=1)
         if s.region:
@@ -92,6 +115,8 @@ class ConfidenceStrategy(Strategy):
         parents, children = chosen.nonzero()[:, 0], torch.arange(count, len(params["means"]), device=chosen.device)
         if s.rule == "paper":
             _scatter(params, parents, children, s.clone_below)
+        elif s.rule == "mcmc":
+            mcmc.share(params, parents, children)
         else:
             _halve(params, parents, children)
 
@@ -99,9 +124,16 @@ class ConfidenceStrategy(Strategy):
         """It is the filtered opacity that drops to 0.01."""
         ceiling = (0.01 / self.gaussians(params, state).filter_fade()).logit(eps=1e-6)
         params["opacities"].clamp_(max=ceiling)
-        for name, moment in optimizers["opacities"].state[params["opacities"]].items():
-            if name != "step":
-                moment.zero_()
+        for moment in optimizers["opacities"].state[params["opacities"]].values():
+            moment.zero_()
+
+
+@Elementwise
+def _record(n: int, rows: Array, probe: Array, footprints: Array, limit: float, needs: Array, scales: Array) -> None:
+    """Adds a Gaussian's probe to its needs, and holds its size to the `limit` in footprints."""
+    for axis in range(3):
+        needs[rows[n], axis] += probe[n, axis] if probe[n, axis] < f32(3e38) else ZERO
+        scales[rows[n], axis] = min(scales[rows[n], axis], math.log(limit * footprints[n, 0]))
 
 
 def _scatter(params: nn.ParameterDict, parents: Tensor, children: Tensor, clone_below: float) -> None:

@@ -50,7 +50,7 @@ def surface_colours(
     )
     for k, photo in with_progress(photos, "Colouring from photos", count):
         camera = mesher.cameras[k]
-        rendering = render(mesher.gaussians, camera, geometry=False)
+        rendering = render(mesher.in_view[k], camera, geometry=False)
         background = objective.background(camera, device)
         drawn, weights = rendering.over(background), _feathering(camera, device)
         if photo is None:

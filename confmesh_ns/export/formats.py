@@ -63,6 +63,7 @@ def textured_glb(mesh: Mesh) -> bytes:
     assert mesh.texture
     material = PBRMaterial(baseColorTexture=_embedded(mesh.texture.pixels), metallicFactor=0, roughnessFactor=1)
     shape = _as_trimesh(mesh, material)
+    shape.vertex_attributes["_CONFIDENCE"] = mesh.confidences.astype(np.float32)
     if mesh.texture.normals is None:
         return export_glb(shape, include_normals=True, tree_postprocessor=unlit)
     material.normalTexture, material.doubleSided = _embedded(mesh.texture.normals), True

@@ -46,6 +46,11 @@ class MeshRenderer:
             blend(self.confidence_colours) * (0.8 + 0.2 * light),
         ]
 
+    def hit(self, start: np.ndarray, direction: np.ndarray) -> np.ndarray | None:
+        """The point where a ray first meets the mesh."""
+        distance = self._cast(np.concatenate([start - self.origin, direction])[None], 0)["t_hit"][0]
+        return start + distance * direction if np.isfinite(distance) else None
+
     def _cast(self, rays: np.ndarray, backs: int) -> dict[str, np.ndarray]:
         """The first hits of [..., 6] rays. Past up to so many `backs`, a front face behind them wins."""
         hits = {name: values.numpy() for name, values in self.scene.cast_rays(rays.astype(np.float32)).items()}

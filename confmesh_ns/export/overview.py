@@ -17,7 +17,7 @@ _DISTANCE = 30
 _AXES = {"x": "#d22", "y": "#181", "z": "#22d"}
 
 
-def overview(draw: MeshRenderer, survey: Survey, size: tuple[int, int], *, alone: bool) -> np.ndarray:
+def overview(draw: MeshRenderer, survey: Survey, size: tuple[int, int], *, alone: bool = False) -> np.ndarray:
     """The views side by side, each of this width and height. An object that is `alone` is framed without cameras."""
     vertices, centres = draw.mesh.vertices, np.array([camera.centre for camera in survey.cameras])
     level, views = levelling(survey.frame.rotation @ survey.up), []
@@ -47,7 +47,8 @@ def _draw_cameras(pen: ImageDraw.ImageDraw, view: Camera, survey: Survey, length
         points = camera.unproject(
             corners[[0, 1, 2, 0, 2, 3, 0, 0, 3, 1]], length * np.array([1, 1, 1, 0, 1, 1, 1, 0, 1, 0])
         )
-        pen.line(view.project(points)[1].ravel().tolist(), fill="#f70")
+        if outline := view.project(points)[1].ravel().tolist():
+            pen.line(outline, fill="#f70")
 
 
 def _draw_axes(pen: ImageDraw.ImageDraw, rotation: np.ndarray, origin: np.ndarray) -> None:

@@ -11,12 +11,13 @@ from pyproj import CRS
 from confmesh_ns.capture.earth import map_around
 from confmesh_ns.export.destination import record_path
 from confmesh_ns.export.placement import Placement
+from confmesh_ns.export.views import opening_view, recorded_cameras
 from confmesh_ns.system.files import write_whole
 from confmesh_ns.system.report import Report
 
 
-def write_record(mesh: Path, placement: Placement, report: Report) -> None:
-    """The `mesh` file must have been written. If it lies on a map, it also gets the .prj file that GIS tools read."""
+def write_record(mesh: Path, vertices: np.ndarray, placement: Placement, report: Report) -> None:
+    """For a `mesh` file that was written with these `vertices`. On a map it also gets a .prj file, for GIS tools."""
     to_file, world = placement.to_file(mesh), placement.survey.world
     change = placement.moved.then(to_file) if placement.moved else to_file
     to_input = np.vstack([np.column_stack([change.rotation.T / change.scale, change.origin]), [0, 0, 0, 1]])
@@ -28,6 +29,8 @@ def write_record(mesh: Path, placement: Placement, report: Report) -> None:
         record["crs"] = crs.srs
         if np.array_equal(to_input, np.eye(4)):
             write_whole(mesh.with_suffix(".prj"), crs.to_wkt("WKT1_GDAL").encode())
+    cameras = list(map(placement.survey.frame.inverse().then(to_file).camera_from_input, placement.survey.cameras))
+    record |= {"view": opening_view(cameras, vertices)._asdict(), "cameras": recorded_cameras(cameras)}
     record |= {"bytes": mesh.stat().st_size, "report": asdict(report)}
     write_whole(record_path(mesh), json.dumps(record, indent=1).encode())
 
@@ -51,8 +54,9 @@ def summary(report: Report) -> str:
         )
     if report.up_source:
         lines.append(f"Up: from {report.up_source}.")
-    times = ", ".join(f"{name} {stage['seconds']:.0f} s" for name, stage in report.stages.items())
-    lines.append(f"Time: {times}. Memory: {max(stage['peak_mb'] for stage in report.stages.values()) / 1e3:.1f} GB.")
+    if stages := report.stages:
+        times = ", ".join(f"{name} {stage['seconds']:.0f} s" for name, stage in stages.items())
+        lines.append(f"Time: {times}. Memory: {max(stage['peak_mb'] for stage in stages.values()) / 1e3:.1f} GB.")
     return "\n".join(lines + [f"Warning: {warning}" for warning in report.warnings])
 
 

@@ -76,7 +76,7 @@ def write(mesh: Mesh, placement: Placement, path: Path, *, alone: bool = False) 
         with whole_or_nothing(path.with_name(f"{path.name}.png")) as partial:
             picture(mesh, placement.survey, alone=alone).save(partial, compress_level=3)
         write_mesh(written := placement.of(mesh, placement.to_file(path)), path)
-    write_record(path, placement, current_report())
+    write_record(path, written.vertices, placement, current_report())
     extent = " × ".join(f"{side:.4g}" for side in np.ptp(written.vertices, axis=0))
     unit = placement.unit(path) or "units"
     say(f"Saved {path}: {len(mesh.faces):,} faces, {path.stat().st_size / 1e6:.1f} MB, {extent} {unit}.")

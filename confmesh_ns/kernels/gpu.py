@@ -9,12 +9,12 @@ import torch
 from cuda.core import LaunchConfig, Stream, launch
 from torch import Tensor
 
-from confmesh_ns.kernels.jit import SIMULATED_GPU, Function, name_for_cache
+from confmesh_ns.kernels.jit import SIMULATED_GPU, name_for_cache
 
 cuda: Any = numba.cuda
 
 
-def device_function(function: Function) -> Function:
+def device_function[Function: Callable[..., Any]](function: Function) -> Function:
     """As `maths`, for a function that uses `cuda` itself."""
     return cuda.jit(device=True, fastmath=True)(function)
 

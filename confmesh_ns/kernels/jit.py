@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite.binding
 import numba
@@ -19,8 +19,7 @@ from numba.extending import intrinsic
 
 from confmesh_ns.system.progress import say
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Array: TypeAlias = Any
+type Array = Any
 """An array inside a kernel: numpy's on the CPU, a device array on a GPU."""
 
 # A bare 0.5 is float64 in Numba, and so is an integer times a float32. Either halves the vector width.
@@ -54,18 +53,18 @@ def on_gpu(tensor: torch.Tensor) -> bool:
     return tensor.is_cuda or SIMULATED_GPU
 
 
-def maths(function: Function) -> Function:
+def maths[Function: Callable[..., Any]](function: Function) -> Function:
     """A small function that is inlined into kernels on any device. It may index arrays but not make them."""
     return cast(Function, numba.njit(**_INLINED)(function))
 
 
-def serial_kernel(function: Function) -> Function:
+def serial_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function of numpy arrays that runs on one core, and lets other threads run meanwhile."""
     name_for_cache(function, function)
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
-def cpu_routine(function: Function) -> Function:
+def cpu_routine[Function: Callable[..., Any]](function: Function) -> Function:
     """A larger piece of a CPU kernel, compiled on its own, that may make arrays."""
     return cast(Function, numba.njit(**_INTERNAL)(function))
 

@@ -1,6 +1,7 @@
 """Each photo's exposure, white balance and vignette, as a gain on the render."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -46,7 +47,9 @@ class Appearance(nn.Module):
     def forward(self, rendering: Rendering, background: Tensor, photo: int) -> Tensor:
         """The [3, H, W] gain."""
         height, width = background.shape[1:]
-        exposure = self.log_exposures()[photo, :, None, None]
+        # Through the mean, every photo would get a gradient in every step.
+        own = self.exposures.index_select(0, self.exposure_of[photo : photo + 1])
+        exposure = (own - self.exposures.detach().mean(dim=0)).view(3, 1, 1)
         if self.full_resolution:
             # Reflection cannot add more than the image has.
             mode = "reflect" if min(height, width) >= _SHRINK else "replicate"
@@ -57,9 +60,8 @@ class Appearance(nn.Module):
         return enlarge((exposure + pattern - pattern.mean(dim=(1, 2), keepdim=True)).exp(), height, width)
 
     def _pattern(self, small: Tensor, photo: int) -> Tensor:
-        y, x = torch.meshgrid(*(torch.linspace(-1, 1, n, device=small.device) for n in small.shape[1:]), indexing="ij")
         code = self.codes[photo, :, None, None].expand(-1, *small.shape[1:])
-        return self.network(torch.cat([small, code, torch.stack([x, y, torch.hypot(x, y)])])[None])[0]
+        return self.network(torch.cat([small, code, _positions(*small.shape[1:], small.device)])[None])[0]
 
 
 def enlarge(grid: Tensor, height: int, width: int) -> Tensor:
@@ -67,12 +69,19 @@ def enlarge(grid: Tensor, height: int, width: int) -> Tensor:
 
     As two matrix products, its backward pass is many times faster than `interpolate`'s.
     """
+    return _blending(grid.shape[1], height, grid.device).T @ (grid @ _blending(grid.shape[2], width, grid.device))
 
-    def weights(nodes: int, size: int) -> Tensor:
-        positions = torch.linspace(0, nodes - 1, size, device=grid.device)
-        return (1 - (positions - torch.arange(nodes, device=grid.device)[:, None]).abs()).clamp(min=0)
 
-    return weights(grid.shape[1], height).T @ (grid @ weights(grid.shape[2], width))
+@lru_cache(64)
+def _blending(nodes: int, size: int, device: torch.device) -> Tensor:
+    positions = torch.linspace(0, nodes - 1, size, device=device)
+    return (1 - (positions - torch.arange(nodes, device=device)[:, None]).abs()).clamp(min=0)
+
+
+@lru_cache(64)
+def _positions(height: int, width: int, device: torch.device) -> Tensor:
+    y, x = torch.meshgrid(*(torch.linspace(-1, 1, n, device=device) for n in (height, width)), indexing="ij")
+    return torch.stack([x, y, torch.hypot(x, y)])
 
 
 def _decoder(inputs: int) -> list[nn.Module]:

@@ -11,6 +11,7 @@ from confmesh_ns.kernels.jit import HALF, ONE, ZERO, Array, f32
 from confmesh_ns.kernels.view import pixel_ray, read_view, view_table
 from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.renderer import render
+from confmesh_ns.renderer.culling import Culled
 from confmesh_ns.renderer.rendering import DEPTH, NORMAL
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
@@ -27,12 +28,12 @@ _NEIGHBOURS, _BEST_ANGLE, _NEIGHBOURS_PER_STEP = 6, 25, 3
 more exactly, and matches less often."""
 
 
+@torch.no_grad()
 def pair_photos(cameras: Sequence[Camera], gaussians: Gaussians) -> list[list[int]]:
     """Each photo's neighbours. The Gaussians' depth says which photos overlap."""
-    return [
-        choose_neighbours(cameras, index, render(gaussians, camera.shrunk(8)).depth[0], _NEIGHBOURS, _BEST_ANGLE)
-        for index, camera in enumerate(with_progress(cameras, "Pairing photos"))
-    ]
+    in_view = Culled(gaussians, cameras)
+    depths = (render(in_view[k], c.shrunk(8)).depth[0] for k, c in enumerate(with_progress(cameras, "Pairing photos")))
+    return choose_neighbours(cameras, depths, _NEIGHBOURS, _BEST_ANGLE)
 
 
 class MultiView:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from confmesh_ns.losses.appearance import Appearance
 from confmesh_ns.losses.multi_view import MultiView, pair_photos
 from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
-from confmesh_ns.losses.sensor_depth import sensed_depth, sensor_depth_loss
+from confmesh_ns.losses.plain_depth import depth_loss, plain_pixels, sensed_depth
+from confmesh_ns.losses.planes import planar_depth
 from confmesh_ns.losses.sky import Sky, cover_loss, learn_only_where_bare, open_sky_loss
 from confmesh_ns.losses.surface import surface_losses
 from confmesh_ns.losses.variance import thickness_loss, variance_losses
@@ -18,6 +20,8 @@ from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import LossSettings
+
+_YIELD = 1
 
 
 class Objective(nn.Module):
@@ -85,15 +89,12 @@ class Objective(nn.Module):
         sheet = Worksheet.start(rendering.image, gain, background, *photo.image(camera, device))
 
         use_confidence = s.confidence and progress >= s.confidence_from
-        terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
+        terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0, s.confidence_blur)
         if rendering.has_geometry and self.needs_geometry(progress):
             terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
             trusted = trusted_weights(sheet)
             terms |= thickness_loss(sheet, trusted, s.thickness)
-            if photo.depth is not None and s.sensor_depth:
-                sensed, say = sensed_depth(sheet, photo)
-                terms |= sensor_depth_loss(sheet, sensed, say, s.sensor_depth)
-                trusted = trusted * (1 - say)  # On a plain pixel, a patch matches by the outline beside it.
+            terms |= self._plain_surfaces(sheet, camera, photo, index, trusted)
             if self.multi_view:
                 terms |= self.multi_view.loss(sheet, trusted, camera, index, s.multi_view)
         if self.sky:
@@ -101,3 +102,25 @@ class Objective(nn.Module):
         if (empty := photo.emptiness(camera, device)) is not None:
             terms |= cover_loss(sheet, empty)
         return sheet.differentiable(torch.stack(list(terms.values())).sum(), rendering.image, gain, background), terms
+
+    def _plain_surfaces(
+        self, sheet: Worksheet, camera: Camera, photo: Photo, index: int, trusted: Tensor
+    ) -> dict[str, Tensor]:
+        """Also takes those pixels out of the `trusted` weights, as a patch there matches by the outline beside it."""
+        s = self.settings
+        if photo.depth is not None and s.sensor_depth:
+            name, (depth, say) = "sensor_depth", sensed_depth(sheet, photo.depth, plain_pixels(sheet, photo))
+        elif s.planes:
+            plain = plain_pixels(sheet, photo)
+            if self.sky:
+                plain *= (
+                    1
+                    - F.interpolate(
+                        self.sky.regions[index, None, None].float(), (camera.height, camera.width)
+                    ).flatten()
+                )
+            name, (depth, say) = "planes", planar_depth(sheet, camera, plain)
+        else:
+            return {}
+        trusted *= 1 - _YIELD * say
+        return {name: depth_loss(sheet, depth, say, getattr(s, name))}

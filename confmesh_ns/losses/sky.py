@@ -12,6 +12,7 @@ from confmesh_ns.kernels.jit import ONE, Array, f32
 from confmesh_ns.losses.appearance import enlarge
 from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.renderer import Rendering, render
+from confmesh_ns.renderer.culling import Culled
 from confmesh_ns.renderer.rendering import TRANSMITTANCE
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
@@ -61,7 +62,8 @@ class Sky(nn.Module):
         Were it wrong at first, they would grow over it.
         """
         gaussians = gaussians.select(gaussians.opacities[:, 0] > 0)  # Fainter seeds are only guesses.
-        plain, bare, terms, logits = map(torch.stack, zip(*(_samples(photo, gaussians) for photo in photos)))
+        in_view = Culled(gaussians, [photo.camera for photo in photos])
+        plain, bare, terms, logits = map(torch.stack, zip(*(_samples(p, in_view[k]) for k, p in enumerate(photos))))
         solution = _robust_fit(terms[plain & bare], logits[plain & bare])
         # A plain backdrop may lie all round. But colours below the horizon that differ are floors and furniture.
         below = terms[..., 2] < _HORIZON

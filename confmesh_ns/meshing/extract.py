@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from confmesh_ns.density.footprints import pixel_footprints
+from confmesh_ns.kernels.visibility import Visibility
 from confmesh_ns.meshing.box import Box
 from confmesh_ns.meshing.delaunay import triangulate
 from confmesh_ns.meshing.field import DepthField
@@ -16,8 +17,9 @@ from confmesh_ns.meshing.paint import Painter
 from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
 from confmesh_ns.meshing.slits import without_slits
 from confmesh_ns.meshing.tetrahedra import bisect, march
-from confmesh_ns.planning.limits import meshing_bytes, require_memory
+from confmesh_ns.planning.limits import meshing_memory, require_memory
 from confmesh_ns.renderer import render
+from confmesh_ns.renderer.culling import Culled
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.settings import MeshSettings
@@ -28,6 +30,10 @@ _BISECTIONS = 8
 """Each halves a vertex's error along its edge, and takes one more look at every view."""
 _MARGIN = 0.1
 """Pivots this far outside a crop box, as a share of its size, still shape the faces inside."""
+
+
+class EmptyCrop(InputError):
+    """The crop box holds no surface."""
 
 
 class Contour(NamedTuple):
@@ -53,14 +59,15 @@ class Mesher:
     def __init__(
         self, gaussians: Gaussians, cameras: Sequence[Camera], settings: MeshSettings, masks: Sequence[Mask | None] = ()
     ) -> None:
-        on_host = () if gaussians.means.is_cuda else cameras
+        device = gaussians.means.device
         way_out = "Train with a smaller --max-image-size or budget, or use `confmesh reconstruct --blocks auto`."
-        require_memory(meshing_bytes(on_host, len(gaussians.means)), "meshing", way_out)
+        require_memory(meshing_memory(device, cameras, len(gaussians.means)), "meshing", way_out)
         self.gaussians, self.cameras = Gaussians(*(values.detach() for values in gaussians)), cameras
         self.settings, self.masks = settings, masks or [None] * len(cameras)
+        self.in_view = Culled(self.gaussians, cameras)
         self._confidences: list[Tensor] = []
         depths = (self._depth(k) for k in with_progress(range(len(cameras)), "Rendering depth"))
-        self.field = DepthField(cameras, depths, gaussians.means.device, vote=settings.rule == "vote")
+        self.field = DepthField(cameras, depths, device, vote=settings.rule == "vote")
         self.usual_confidence = float(torch.stack(self._confidences).nanmedian())
         """The median over the surface that the views see."""
 
@@ -75,22 +82,22 @@ class Mesher:
         if box:
             contour = contour.within(box)
         if not len(contour.faces):
-            where = " in the crop box" if box else ""
-            raise InputError(f"nothing to mesh: no surface{where} is seen from {self.settings.min_views} places.")
+            kind, where = (EmptyCrop, " in the crop box") if box else (InputError, "")
+            raise kind(f"nothing to mesh: no surface{where} is seen from {self.settings.min_views} places.")
         return self.painted(contour.vertices, contour.faces)
 
     def closed_mesh(self, box: Box) -> Mesh:
         """The whole boundary of what is solid in the box. Space that is hidden from every view counts as solid."""
 
-        def is_empty(points: Tensor) -> Tensor:
-            values, support = self.field(points)
+        def is_empty(points: Tensor, index: Visibility | None = None) -> Tensor:
+            values, support = self.field(points, index)
             return (values > 0) | (support < 0) | ~box.holds(points)
 
         pivots, empty = self.pivots()
         inside = box.holds(pivots)
         _require_surface(empty[inside], box)
         pivots = torch.cat([pivots[inside], box.skin().to(pivots.device)])
-        contour = _contour(pivots, is_empty(pivots), triangulate(pivots), is_empty)
+        contour = self._contour(pivots, is_empty(pivots), triangulate(pivots), is_empty)
         return self.painted(contour.vertices, contour.faces)
 
     def pivots(self) -> tuple[Tensor, Tensor]:
@@ -101,7 +108,7 @@ class Mesher:
         return pivots[support >= 0], values[support >= 0] > 0
 
     def seen_contour(self, pivots: Tensor, empty: Tensor, tetrahedra: Tensor) -> Contour:
-        contour = _contour(pivots, empty, tetrahedra, lambda points: self.field(points)[0] > 0)
+        contour = self._contour(pivots, empty, tetrahedra, lambda points, index: self.field(points, index)[0] > 0)
         if views := self.settings.min_views:
             vertices, faces = contour.vertices, contour.faces
             seen = (self.field(vertices)[1] >= views)[faces].all(dim=1)
@@ -117,7 +124,7 @@ class Mesher:
         normals = vertex_normals(corners, triangles)
         painter = Painter(self.field, vertices, vertices.new_tensor(normals), channels=4)
         for k, camera in enumerate(with_progress(self.cameras, "Colouring")):
-            rendering = render(self.gaussians, camera, geometry=False)
+            rendering = render(self.in_view[k], camera, geometry=False)
             cover = (1 - rendering.transmittance).clamp(min=1e-3)
             painter.add(k, torch.cat([(rendering.colour / cover).clamp(0, 1), rendering.mean_confidence()]), cover)
         paint = painter.means().cpu()
@@ -125,22 +132,24 @@ class Mesher:
 
     @torch.no_grad()
     def _depth(self, k: int) -> Tensor:
-        rendering = render(self.gaussians, self.cameras[k], sh_degree=0)
+        rendering = render(self.in_view[k], self.cameras[k], sh_degree=0)
         depth = mask.applied_to(rendering.depth) if (mask := self.masks[k]) else rendering.depth
         self._confidences.append(rendering.mean_confidence()[depth > 0].median())
         return depth
 
-
-def _contour(pivots: Tensor, empty: Tensor, tetrahedra: Tensor, is_empty: Callable[[Tensor], Tensor]) -> Contour:
-    edges, faces = march(empty, tetrahedra)
-    solid, clear = pivots[edges].unbind(dim=1)
-    for _ in with_progress(range(_BISECTIONS), "Placing vertices"):
-        solid, clear = bisect(solid, clear, is_empty)
-    return Contour((solid + clear) / 2, faces, edges)
+    def _contour(
+        self, pivots: Tensor, empty: Tensor, tetrahedra: Tensor, is_empty: Callable[[Tensor, Visibility], Tensor]
+    ) -> Contour:
+        edges, faces = march(empty, tetrahedra)
+        solid, clear = pivots[edges].unbind(dim=1)
+        index = Visibility((solid + clear) / 2, self.field.views, (solid - clear).norm(dim=1) / 2)
+        for _ in with_progress(range(_BISECTIONS), "Placing vertices"):
+            solid, clear = bisect(solid, clear, lambda points: is_empty(points, index))
+        return Contour((solid + clear) / 2, faces, edges)
 
 
 def _require_surface(empty: Tensor, box: Box | None) -> None:
     if len(empty) < 5 or empty.all() or not empty.any():
         if box:
-            raise InputError("nothing to mesh in the crop box. Its centre and size are in the viewer's frame.")
+            raise EmptyCrop("nothing to mesh in the crop box. Its centre and size are in the viewer's frame.")
         raise InputError("nothing to mesh: no view sees an opaque surface. Train for longer, or check the poses.")

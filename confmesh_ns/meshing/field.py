@@ -10,6 +10,7 @@ from confmesh_ns.kernels.depths import MASKED, UNSEEN, DepthTable, signed_distan
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32
 from confmesh_ns.kernels.view import read_view, to_camera
+from confmesh_ns.kernels.visibility import Visibility, slots
 from confmesh_ns.scene.camera import Camera
 
 _OUTSIDE = 4
@@ -29,23 +30,36 @@ class DepthField(DepthTable):
         super().__init__(cameras, depths, device)
         self.vote = vote
 
-    def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, points: Tensor, index: Visibility | None = None) -> tuple[Tensor, Tensor]:
         """Each point's value, which is positive where it is empty, and from how many places a surface is seen near it.
 
-        The count is −1 for a point outside every view.
+        The count is −1 for a point outside every view. An `index` that holds for these points spares making one.
         """
         values, support = points.new_empty(len(points)), points.new_empty(len(points), dtype=torch.int32)
-        _look_up(len(points), points.contiguous(), self.views, self.depths, self.starts, self.vote, values, support)
+        tables = self.views, self.depths, self.starts, *(index or Visibility(points, self.views)).tables
+        _look_up(len(points), points.contiguous(), *tables, self.vote, values, support)
         return values, support
 
 
 @Elementwise
 def _look_up(
-    i: int, points: Array, views: Array, depths: Array, starts: Array, vote: bool, values: Array, support: Array
+    n: int,
+    points: Array,
+    views: Array,
+    depths: Array,
+    starts: Array,
+    order: Array,
+    bounds: Array,
+    seen_from: Array,
+    vote: bool,
+    values: Array,
+    support: Array,
 ) -> None:
+    i, (first, end) = order[n], slots(bounds, n)
     point, last_ray = read_vector(points, i), (ZERO, ZERO, ZERO)
     total, voters, most, close, hiding = ZERO, ZERO, UNSEEN, 0, 0
-    for k in range(len(views)):
+    for slot in range(first, end):
+        k = seen_from[slot]
         view = read_view(views, k)
         distance, _, _ = signed_distance(view, depths, starts[k], point)
         most = max(most, distance)

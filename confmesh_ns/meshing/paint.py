@@ -8,6 +8,7 @@ from confmesh_ns.kernels.depths import MASKED, between_pixels, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths, u64
 from confmesh_ns.kernels.view import read_view, to_camera
+from confmesh_ns.kernels.visibility import Visibility, point_in
 from confmesh_ns.meshing.field import DepthField
 
 _NEGLIGIBLE = f32(0.03)
@@ -21,6 +22,7 @@ class Painter:
     def __init__(self, field: DepthField, points: Tensor, normals: Tensor, channels: int) -> None:
         self.field, self.points, self.normals = field, points.contiguous(), normals.contiguous()
         self.sums = points.new_zeros(len(points), channels + 1)
+        self.index = Visibility(self.points, field.views)
 
     def add(self, view: int, image: Tensor, weights: Tensor, photo: Tensor | None = None) -> None:
         """Adds one view's [channels, H, W] image, at the field's size, under [1, H, W] `weights`.
@@ -30,7 +32,8 @@ class Painter:
         field, weighted = self.field, torch.cat([image * weights, weights]).permute(1, 2, 0).contiguous()
         photo = weighted.new_ones(1, 1, 3, dtype=torch.uint8) if photo is None else photo.contiguous()
         depths = field.views, view, field.depths, field.starts
-        _gather(len(self.points), self.points, self.normals, *depths, weighted, photo, self.sums)
+        count, clusters = self.index.clusters_in(view)
+        _gather(count, self.index.order, clusters, self.points, self.normals, *depths, weighted, photo, self.sums)
 
     def means(self) -> Tensor:
         """The [n, channels] weighted means. It overwrites the sums, so call it last."""
@@ -39,7 +42,9 @@ class Painter:
 
 @Elementwise
 def _gather(
-    i: int,
+    n: int,
+    order: Array,
+    clusters: Array,
     points: Array,
     normals: Array,
     views: Array,
@@ -50,6 +55,7 @@ def _gather(
     photo: Array,
     sums: Array,
 ) -> None:
+    i = point_in(order, clusters, n)
     view, point = read_view(views, k), read_vector(points, i)
     local, least = to_camera(view, point), _NEGLIGIBLE * sums[i, image.shape[2] - 1]
     # The closest views count by far the most, and equally close ones share, which averages out their noise.

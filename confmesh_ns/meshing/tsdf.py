@@ -14,7 +14,7 @@ from confmesh_ns.system.progress import with_progress
 _BAND = 4
 """The truncation, in voxels. More smooths out more noise, and merges thinner parts."""
 _BYTES_PER_SURFACE_VOXEL = 5000
-"""open3d keeps blocks of 16³ voxels of 48 bytes, and about four sheets of them cross the box."""
+"""open3d keeps blocks of 16³ voxels of about 48 bytes at the peak, and about four sheets of them cross the box."""
 
 
 def fuse(mesher: Mesher, box: Box | None, resolution: int | None) -> Mesh:
@@ -33,14 +33,20 @@ def fuse(mesher: Mesher, box: Box | None, resolution: int | None) -> Mesh:
     resolution = resolution or min(round(box.sides.max() / float(footprints[box.holds(seen)].median())), 768)
     require_memory(_BYTES_PER_SURFACE_VOXEL * resolution**2, "the voxel grid", "Lower --resolution.")
 
-    voxel, integration = box.sides.max() / resolution, o3d.pipelines.integration
-    volume = integration.ScalableTSDFVolume(voxel, _BAND * voxel, integration.TSDFVolumeColorType.NoColor)
+    # open3d's older ScalableTSDFVolume stays empty in release 0.20.
+    grid = o3d.t.geometry.VoxelBlockGrid(
+        ("tsdf", "weight"), [o3d.core.float32] * 2, (1, 1), box.sides.max() / resolution, 16, 1000
+    )
     for c, depth in with_progress(views, "Fusing depth"):
-        frame = o3d.geometry.RGBDImage()
-        frame.depth = o3d.geometry.Image((depth * box.holds(c.lift(depth).flatten(0, 1), 0.02).view_as(depth)).numpy())
-        lens = o3d.camera.PinholeCameraIntrinsic(c.width, c.height, c.fx, c.fy, c.cx - 0.5, c.cy - 0.5)
-        volume.integrate(frame, lens, np.vstack([np.column_stack([c.rotation, c.translation]), [0, 0, 0, 1]]))
-    fused = volume.extract_triangle_mesh()
+        depth = depth * box.holds(c.lift(depth).flatten(0, 1), 0.02).view_as(depth)
+        if depth[:-3:4, :-3:4].any():  # open3d looks for blocks at these pixels, and fails if it finds none.
+            lens = np.array([[c.fx, 0, c.cx], [0, c.fy, c.cy], [0, 0, 1]])
+            pose = np.vstack([np.column_stack([c.rotation, c.translation]), [0, 0, 0, 1]])
+            view = o3d.t.geometry.Image(depth.numpy()), *map(o3d.core.Tensor, (lens, pose)), 1.0, 1e9, float(_BAND)
+            grid.integrate(grid.compute_unique_block_coordinates(*view), *view)
+    if not grid.hashmap().size():
+        raise InputError("nothing to mesh: the views see too little of the crop box.")
+    fused = grid.extract_triangle_mesh(weight_threshold=0.5).to_legacy()
     vertices = mesher.field.depths.new_tensor(np.asarray(fused.vertices))
     faces = torch.tensor(np.asarray(fused.triangles), dtype=torch.int64, device=vertices.device)
     kept = box.holds(vertices) & (mesher.field(vertices)[1] >= mesher.settings.min_views)

@@ -1,7 +1,7 @@
 """From photos to a mesh, stage by stage: find the input, pose, plan, train, mesh, refine, write."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from confmesh_ns.planning.devices import choose_device
 from confmesh_ns.posing.markers import metres_per_unit
 from confmesh_ns.posing.pose import pose
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings, in_metres
+from confmesh_ns.studio.config import LOOPBACK
 from confmesh_ns.studio.job import Job
 from confmesh_ns.studio.runs import open_run
 from confmesh_ns.studio.unattended import plan, train
@@ -37,6 +38,8 @@ def reconstruct(
     *,
     work_dir: str | Path = "outputs",
     viewer: bool = False,
+    port: int = 7007,
+    keep_viewer: bool = False,
     losses: Mapping[str, CustomLoss] | None = None,
     **options: Any,
 ) -> Result:
@@ -46,7 +49,9 @@ def reconstruct(
         data: A folder of photos, with or without poses, or a video.
         output: The file to write: .ply, .glb, .obj, .stl or .3mf. With None the mesh is only returned.
         work_dir: Where the poses and the trained run are kept.
-        viewer: Show the training in a browser.
+        viewer: Show the work in a browser, and then the mesh.
+        port: The viewer's port, or the next free one.
+        keep_viewer: Do not return until Ctrl-C, so that the mesh can be measured in the viewer.
         losses: Further losses by name. Each takes a `TrainingStep` and returns a scalar tensor. A call with these
             always trains anew, as there is no telling whether a function has changed.
         options: The flags of `confmesh reconstruct` with underscores, such as `preset="fast"` or `watertight=True`.
@@ -66,16 +71,13 @@ def reconstruct(
         }
     )
     choose_device()  # A GPU that cannot be used should stop us before the poses are found.
-    job = replace(_posed_job(find_input(Path(data)), work_dir, training, output), viewer=viewer, losses=losses or {})
-    if settings.marker_size:  # Markers that cannot be found should stop us before training.
-        metres_per_unit(job.posed.capture.shots, in_metres(settings.marker_size))
-    if settings.object and not crop_box(settings):
-        job = _on_subject(job)
-    if split.blocks:
-        from confmesh_ns.blocks.run import reconstruct_in_blocks
+    found = find_input(Path(data))
 
-        return reconstruct_in_blocks(job, settings, split, output)
-    return _train_and_export(job, settings, output)
+    def work() -> Result:
+        job = replace(_posed_job(found, work_dir, training, output), viewer=viewer, losses=losses or {})
+        return _mesh_of(job, settings, split, output)
+
+    return _in_viewer(work, output, port, keep_viewer) if viewer else work()
 
 
 @naming_files()
@@ -125,6 +127,34 @@ def _posed_job(
     if output:
         require_no_input(output, [*map(Path, current_report().pose_files), *posed.capture.files()])
     return Job(posed, folder, training)
+
+
+def _in_viewer(work: Callable[[], Result], output: Path | None, port: int, keep: bool) -> Result:
+    from confmesh_ns.studio.viewer import retire_viewer
+    from confmesh_ns.viewer.inspector import inspect
+    from confmesh_ns.viewer.page import serving, stay
+    from confmesh_ns.viewer.saved_mesh import SavedMesh
+
+    with serving(LOOPBACK, port) as server:
+        result = work()
+        retire_viewer(server)
+        record = {"up": result.report.up, "report": asdict(result.report)}
+        inspect(server, SavedMesh.read(output) if output else SavedMesh(result.mesh, record, None))
+        if keep:
+            stay()
+    return result
+
+
+def _mesh_of(job: Job, settings: ExportSettings, split: BlockSettings, output: Path | None) -> Result:
+    if settings.marker_size:  # Markers that cannot be found should stop us before training.
+        metres_per_unit(job.posed.capture.shots, in_metres(settings.marker_size))
+    if settings.object and not crop_box(settings):
+        job = _on_subject(job)
+    if split.blocks:
+        from confmesh_ns.blocks.run import reconstruct_in_blocks
+
+        return reconstruct_in_blocks(job, settings, split, output)
+    return _train_and_export(job, settings, output)
 
 
 def _on_subject(job: Job) -> Job:

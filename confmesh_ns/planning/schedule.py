@@ -8,7 +8,7 @@ RATES = {
     "features_dc": 0.01,
     "features_rest": 2e-3,
     "confidences": 2.2e-3,
-    "exposures": 3e-3,
+    "exposures": 8e-3,
     "appearance": 1e-3,
     "sky": 0.01,
 }

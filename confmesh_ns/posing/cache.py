@@ -12,7 +12,7 @@ from confmesh_ns.system.files import require_writable
 from confmesh_ns.system.progress import say
 from confmesh_ns.system.report import Report, current_report, reporting
 
-RECIPE = 2
+RECIPE = 3
 """Part of each cached result's name. It is raised when the same input would give another result."""
 
 

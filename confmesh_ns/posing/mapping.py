@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pycolmap
+from scipy.sparse import csr_array
 
 from confmesh_ns.capture.reading import MIN_PHOTOS
 from confmesh_ns.system.errors import InputError
@@ -17,6 +18,8 @@ _MIN_MATCHES = 15
 """Two photos overlap if they have this many verified matches, as in COLMAP."""
 _FEWEST_POINTS = 25
 """A pose is trusted if its photo has this many points that three photos see. A typical one needs twice as many."""
+_FEWEST_LINKS = 6
+"""So many points of a group fix the place of another photo."""
 _MIN_PARALLAX = 1.5
 """With fewer degrees between the rays to a typical point, the camera is taken to have only turned."""
 _ONE_WAY = 5
@@ -51,7 +54,34 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
         )
     if _parallax(model) < _MIN_PARALLAX:
         raise InputError(_PAN)
-    return _firm_part(extended(model, database, folder))
+    return _firm_part(extended(rigid_part(model), database, folder))
+
+
+def rigid_part(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:
+    """The model without the groups of photos that hang on by one photo. Global mapping gives those any scale."""
+    numbers = sorted(model.reg_image_ids())
+    rows = {number: row for row, number in enumerate(numbers)}
+    pairs = {
+        (rows[seen.image_id], k) for k, point in enumerate(model.points3D.values()) for seen in point.track.elements
+    }
+    sees = csr_array((np.ones(len(pairs), np.int32), tuple(np.array(list(pairs), np.int32).T)))
+    sees.resize(len(numbers), sees.shape[1])
+    for row in np.flatnonzero(~largest_rigid_group(sees)):
+        model.deregister_frame(model.image(numbers[row]).frame_id)
+    return model
+
+
+def largest_rigid_group(sees: csr_array) -> np.ndarray:
+    """Flags for photos, from [photos, points] marks. A photo joins a group by points that two of its members see."""
+    largest, tried = np.zeros((2, sees.shape[0]), bool)
+    while (~tried).sum() > largest.sum():
+        first = np.argmax(sees.sum(axis=1) * ~tried - tried)
+        group = np.isin(np.arange(len(tried)), np.argsort(sees @ sees[[first]].toarray()[0])[-2:])
+        while (joining := ~group & (sees @ (sees.T @ group >= 2) >= _FEWEST_LINKS)).any():
+            group |= joining
+        largest, tried = max(largest, group, key=np.sum), tried | group
+        tried[first] = True
+    return largest
 
 
 def _firm_part(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:

@@ -86,4 +86,4 @@ def _detect(shot: Shot) -> dict[int, np.ndarray]:
     grey = cv2.cvtColor(decode_as_posed(shot, size)[0], cv2.COLOR_RGBA2GRAY)
     corners, numbers, _ = cv2.aruco.ArucoDetector(_DICTIONARY, options).detectMarkers(grey)
     found, scale = np.ravel(numbers).tolist(), np.divide((shot.lens.width, shot.lens.height), size)
-    return {number: (at[0] + 0.5) * scale for number, at in zip(found, corners) if found.count(number) == 1}
+    return {int(number): (at[0] + 0.5) * scale for number, at in zip(found, corners) if found.count(number) == 1}

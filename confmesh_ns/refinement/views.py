@@ -8,6 +8,7 @@ from confmesh_ns.kernels.depths import DepthTable, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import ONE, ZERO, Array, f32, maths
 from confmesh_ns.kernels.view import View, read_view, to_camera
+from confmesh_ns.kernels.visibility import Visibility, slots
 from confmesh_ns.remeshing.fans import read_triangle
 
 VIEWS = 10
@@ -25,7 +26,9 @@ def best_views(vertices: Tensor, faces: Tensor, normals: Tensor, depths: DepthTa
     """[F, VIEWS] indices of photos, or −1. `depths` say what hides what, and `focals` how sharp each photo is."""
     chosen = torch.full((len(faces), VIEWS), -1, dtype=torch.int32, device=faces.device)
     scores = vertices.new_zeros(len(faces), VIEWS, 4)
-    _choose(len(faces), vertices, faces, normals, depths.views, depths.depths, depths.starts, focals, scores, chosen)
+    centres = vertices[faces].mean(dim=1)
+    tables = depths.views, depths.depths, depths.starts, *Visibility(centres, depths.views).tables
+    _choose(len(faces), centres, faces, normals, *tables, focals, scores, chosen)
     return chosen
 
 
@@ -38,24 +41,28 @@ def _towards_camera(view: View, point: Vector) -> tuple[Vector, float]:
 
 @Elementwise
 def _choose(
-    i: int,
-    vertices: Array,
+    n: int,
+    centres: Array,
     faces: Array,
     normals: Array,
     views: Array,
     depths: Array,
     starts: Array,
+    order: Array,
+    bounds: Array,
+    seen_from: Array,
     focals: Array,
     scores: Array,
     chosen: Array,
 ) -> None:
     """A row of `scores` holds a chosen view's direction, and then how many pixels it has along the surface."""
-    a, b, c = read_triangle(vertices, faces, i)
-    point = scale(add(add(a, b), c), f32(1 / 3))
+    i, (first, end) = order[n], slots(bounds, n)
+    point = read_vector(centres, i)
     a, b, c = read_triangle(normals, faces, i)
     normal = scale(add(add(a, b), c), f32(1 / 3))
     worst = ZERO
-    for k in range(len(views)):
+    for entry in range(first, end):
+        k = seen_from[entry]
         view = read_view(views, k)
         direction, depth = _towards_camera(view, point)
         facing = dot(direction, normal)

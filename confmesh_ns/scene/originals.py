@@ -5,12 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.photo import Photo
-
-Result = TypeVar("Result")
 
 _PIXELS_IN_HAND = 60_000_000
 """Photos are decoded side by side up to this many pixels, each of which takes about 20 bytes meanwhile."""
@@ -25,7 +22,9 @@ class Originals:
     load: Callable[[int, Camera], Photo]
     """Takes a photo's index and a resized copy of its camera."""
 
-    def each(self, cameras: Mapping[int, Camera], work: Callable[[Photo], Result]) -> Iterator[tuple[int, Result]]:
+    def each[Result](
+        self, cameras: Mapping[int, Camera], work: Callable[[Photo], Result]
+    ) -> Iterator[tuple[int, Result]]:
         """The index of each photo in `cameras`, and what `work` makes of that photo at that camera's size."""
         largest = max((camera.width * camera.height for camera in cameras.values()), default=1)
         workers = max(min(os.cpu_count() or 1, 8, _PIXELS_IN_HAND // largest), 1)

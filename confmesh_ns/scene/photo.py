@@ -1,5 +1,6 @@
 """A photo ready for training: undistorted pixels and the pinhole camera that goes with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,8 @@ from confmesh_ns.scene.camera import Camera
 _PLAIN, _PLAIN_SIZE = 0.012, 480
 """There is no texture if neighbouring pixels' colours are closer than this, once the photo is shrunk to that size. More
 clears noisier skies, and takes more faint walls for sky."""
+_STEEPEST_SHRINK = 64
+"""On a GPU, torch's antialiased resize fails past a factor of about 94."""
 _NOISIEST = 0.03
 """A larger step between pixels is texture, even in the plainest part of a photo."""
 
@@ -31,8 +34,16 @@ class Photo:
     """[2, h, w] at a sensor's own size: the depth that it measured, and its confidence. Both are 0 where unknown."""
 
     def to(self, device: torch.device | str) -> "Photo":
-        maps = (None if values is None else values.to(device) for values in (self.valid, self.empty, self.depth))
-        return Photo(self.camera, self.pixels.to(device), *maps)
+        return self.moved(lambda values: values.to(device))
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "Photo":
+        """A copy with its tensors wherever `move` puts them."""
+        maps = (None if values is None else move(values) for values in (self.valid, self.empty, self.depth))
+        return Photo(self.camera, move(self.pixels), *maps)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in (self.pixels, self.valid, self.empty, self.depth) if values is not None)
 
     def image(self, camera: Camera, device: torch.device) -> tuple[Tensor, Tensor]:
         """[3, h, w] colours in 0..1 and [h, w] validity, 0 or 1, on the pixel grid of a resized `camera`."""
@@ -67,4 +78,6 @@ def _resize(values: Tensor, camera: Camera) -> Tensor:
         return planes
     if planes.shape[1:] == (2 * size[0], 2 * size[1]):
         return F.avg_pool2d(planes, 2)
+    if max(planes.shape[1] / size[0], planes.shape[2] / size[1]) > _STEEPEST_SHRINK:
+        planes = F.adaptive_avg_pool2d(planes, (8 * size[0], 8 * size[1]))
     return F.interpolate(planes[None], size, mode="bilinear", antialias=True)[0].contiguous()

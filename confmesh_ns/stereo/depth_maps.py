@@ -1,7 +1,7 @@
 """Coarse-to-fine stereo over all the photos, keeping the depths on which they agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -77,9 +77,9 @@ def stereo_depth_maps(photos: Sequence[Photo], device: torch.device, widest_angl
         stages.insert(0, stages[0]._replace(shrink=2 * stages[0].shrink, cell=2 * stages[0].cell))
     for number, stage in enumerate(stages, start=1):
         greys = Greys(photos, [camera.shrunk(stage.shrink) for camera in cameras], device)
-        for index in with_progress(range(len(photos)), f"Stereo, pass {number} of {len(stages)}"):
+        chosen = choose_neighbours(cameras, map(DepthMap.depths, maps), _NEIGHBOURS, _BEST_ANGLE, widest_angle)
+        for index, neighbours in enumerate(with_progress(chosen, f"Stereo, pass {number} of {len(stages)}")):
             grid = cameras[index].shrunk(stage.cell)
-            neighbours = choose_neighbours(cameras, index, maps[index].depths(), _NEIGHBOURS, _BEST_ANGLE, widest_angle)
             planes = F.interpolate(maps[index].planes[None], (grid.height, grid.width), mode="nearest-exact")
             planes = planes[0].flatten(1).T.contiguous()
             scores = match_planes(
@@ -87,11 +87,13 @@ def stereo_depth_maps(photos: Sequence[Photo], device: torch.device, widest_angl
             )
             planes = (planes.T * (scores > _MIN_CORRELATION)).view(3, grid.height, grid.width)
             maps[index] = DepthMap(grid, planes, neighbours)
-    return [_confirmed(depth_map, maps, photo) for depth_map, photo in zip(maps, photos)]
+    for depth_map, kept in zip(maps, [_confirmed(depth_map, maps, photo) for depth_map, photo in zip(maps, photos)]):
+        depth_map.planes.mul_(kept)
+    return maps
 
 
-def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> DepthMap:
-    """Keeps the nodes that two neighbours also found."""
+def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> Tensor:
+    """[h, w] flags for the nodes that two neighbours also found."""
     points, votes = depth_map.points(), torch.zeros_like(depth_map.planes[:2])
     own_rays = F.normalize(points - points.new_tensor(depth_map.grid.centre), dim=2)
     for other in (maps[index] for index in depth_map.neighbours):
@@ -106,7 +108,7 @@ def _confirmed(depth_map: DepthMap, maps: Sequence[DepthMap], photo: Photo) -> D
     # Among firm depths, loose ones would only add noise.
     known = firm | (loose & (F.avg_pool2d(firm[None].float(), 7, 1, 3)[0] < _FEW_FIRM))
     known = known * photo.image(depth_map.grid, known.device)[1]
-    return replace(depth_map, planes=depth_map.planes * _in_company(depth_map.depths() * known))
+    return _in_company(depth_map.depths() * known)
 
 
 def _in_company(depths: Tensor) -> Tensor:

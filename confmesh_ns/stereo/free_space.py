@@ -11,6 +11,7 @@ from confmesh_ns.kernels.depths import DepthTable, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import Array, f32
 from confmesh_ns.kernels.view import read_view
+from confmesh_ns.kernels.visibility import Visibility, slots
 from confmesh_ns.stereo.depth_maps import DepthMap
 
 _MARGIN = f32(0.5)
@@ -27,7 +28,15 @@ class FreeSpace(DepthTable):
     def holds(self, points: Tensor) -> Tensor:
         """Whether more photos see through each point than see a surface at it."""
         balance = points.new_empty(len(points), dtype=torch.int32)
-        _weigh(len(points), points.contiguous(), self.views, self.depths, self.starts, balance)
+        _weigh(
+            len(points),
+            points.contiguous(),
+            self.views,
+            self.depths,
+            self.starts,
+            *Visibility(points, self.views).tables,
+            balance,
+        )
         return balance > 0
 
 
@@ -38,10 +47,22 @@ def _nearest_around(depths: Tensor) -> Tensor:
 
 
 @Elementwise
-def _weigh(i: int, points: Array, views: Array, depths: Array, starts: Array, balance: Array) -> None:
-    point, total = read_vector(points, i), 0
-    for k in range(len(views)):
+def _weigh(
+    n: int,
+    points: Array,
+    views: Array,
+    depths: Array,
+    starts: Array,
+    order: Array,
+    bounds: Array,
+    seen_from: Array,
+    balance: Array,
+) -> None:
+    point, total = read_vector(points, order[n]), 0
+    first, end = slots(bounds, n)
+    for slot in range(first, end):
+        k = seen_from[slot]
         distance, _, _ = signed_distance(read_view(views, k), depths, starts[k], point)
         if distance > -_MARGIN:
             total += 1 if distance > _MARGIN else -1
-    balance[i] = total
+    balance[order[n]] = total

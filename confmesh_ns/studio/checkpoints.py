@@ -48,6 +48,10 @@ class Checkpoint(NamedTuple):
     pipeline: dict[str, Any]
     optimizers: dict[str, Any]
 
+    def copied(self) -> "Checkpoint":
+        """A copy in main memory, which further training leaves alone."""
+        return Checkpoint(*map(_copied, self))
+
     def extras(self) -> Extras:
         return Extras.from_state(self.pipeline[_MODEL + _EXTRAS])
 
@@ -56,6 +60,12 @@ class Checkpoint(NamedTuple):
 
     def objective_state(self) -> dict[str, Any]:
         return _below(self.pipeline, _MODEL + _OBJECTIVE)
+
+
+def _copied(state: Any) -> Any:
+    if isinstance(state, dict):
+        return {name: _copied(value) for name, value in state.items()}
+    return state.to("cpu", copy=True) if isinstance(state, Tensor) else state
 
 
 def gaussian_count(model_state: dict[str, Any]) -> int:

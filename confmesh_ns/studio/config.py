@@ -62,6 +62,8 @@ class ConfmeshDataParserConfig(_SavesOnlyFields, DataParserConfig):
     """The input, if it has already been read."""
     find_run = cast(Any, None)
     """Gives the folder of the run that this config was loaded from."""
+    scratch = cast("Path | None", None)
+    """A folder for the photos that memory has no room for."""
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.dataparser import ConfmeshDataParser
@@ -76,7 +78,7 @@ class ConfmeshDataManagerConfig(FullImageDatamanagerConfig):
 
     dataparser: ConfmeshDataParserConfig = field(default_factory=ConfmeshDataParserConfig)
     cache_images: Literal["cpu", "gpu"] = "gpu"
-    """Keep the photos in main memory, or on the training device. Past 500 photos it is always main memory."""
+    """Keep the photos in main memory, or on the training device as far as there is room."""
 
     def setup(self, **kwargs: Any) -> Any:
         from confmesh_ns.studio.datamanager import ConfmeshDataManager
@@ -125,7 +127,13 @@ class ConfmeshPipelineConfig(VanillaPipelineConfig):
 class ConfmeshAdamConfig(AdamOptimizerConfig):
     """Adam, in one pass over memory."""
 
-    fused: Suppress[bool] = True
+    lazy: bool = True
+    """Leave alone the Gaussians and photos that a step does not see."""
+
+    def setup(self, params: Any) -> Any:
+        from confmesh_ns.training.adam import LazyAdam
+
+        return LazyAdam(params, self.lr, self.eps, self.weight_decay, lazy=self.lazy)
 
 
 @hide_inherited(but=("seed", "num_devices"))
@@ -159,6 +167,8 @@ class ConfmeshTrainerConfig(_SavesOnlyFields, TrainerConfig):
     """Multiplies the pixels that photos are trained at by default. They get at least 640 a side, or 1,600 on a GPU."""
     means_lr_decay: float = MEANS_DECAY
     """The share of the means' learning rate that is left at the end."""
+    steps_per_save: int = 0
+    """Also save a checkpoint every so many steps. Without it one is saved at least every five minutes."""
     mixed_precision: Suppress[bool] = False
     use_grad_scaler: Suppress[bool] = False
     prompt: Suppress[str | None] = None
@@ -199,6 +209,7 @@ class ConfmeshTrainerConfig(_SavesOnlyFields, TrainerConfig):
 
         if not self.planned:
             prepare_ns_train(self)
+        self.pipeline.datamanager.dataparser.scratch = self.get_base_dir()
         if not self.stored:
             keep_input(self.get_base_dir(), cast("PosedInput", self.pipeline.datamanager.dataparser.posed))
             self.save_config()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.data.datamanagers.full_images_datamanager import FullImageDatamanager
 from nerfstudio.data.datasets.base_dataset import InputDataset
 
+from confmesh_ns.planning.limits import cache_bytes
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.system.progress import say
 
@@ -54,6 +57,7 @@ class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
         dataset = self.train_dataset if split == "train" else self.eval_dataset
         if split != "train" and set(dataset.image_filenames) & set(self.train_dataset.image_filenames):
             say("These photos were also trained on. For held-out scores, train with --hold-out-every (see --help).")
-        device = self.device if cache_images_device == "gpu" else "cpu"
-        photos = [photo.to(device) for photo in dataset.photos]
+        device = torch.device(self.device if cache_images_device == "gpu" else "cpu")
+        room, totals = cache_bytes(device), accumulate(photo.nbytes for photo in dataset.photos)
+        photos = [photo.to(device) if total <= room else photo for photo, total in zip(dataset.photos, totals)]
         return [{"image_idx": index, "image": photo.pixels, "photo": photo} for index, photo in enumerate(photos)]

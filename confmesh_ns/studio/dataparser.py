@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from confmesh_ns.capture import Shot
 from confmesh_ns.capture.pixels import at_full_size, load_photo, read_each
 from confmesh_ns.capture.reading import require_enough
 from confmesh_ns.capture.survey import Survey
+from confmesh_ns.planning.limits import cache_bytes
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.scene.photo import Photo
@@ -21,6 +24,7 @@ from confmesh_ns.settings import MIN_IMAGE_SIZE
 from confmesh_ns.studio.cameras import to_nerfstudio
 from confmesh_ns.studio.stored import stored_input
 from confmesh_ns.system.errors import InputError
+from confmesh_ns.system.spill import Spill
 
 if TYPE_CHECKING:
     from confmesh_ns.studio.config import ConfmeshDataParserConfig
@@ -33,6 +37,7 @@ class ConfmeshDataParser(DataParser):
         super().__init__(config)
         posed = config.posed or stored_input(config.find_run(), config.data, config.poses)
         self.capture, self.frame = posed.capture, posed.frame
+        self._spill = Spill(cache_bytes(torch.device("cpu")), config.scratch or Path(tempfile.gettempdir()))
         self._loaded: dict[int, Photo | None] = {}
 
     def shots(self, split: str) -> list[Shot]:
@@ -42,7 +47,7 @@ class ConfmeshDataParser(DataParser):
         """The split's photos that can be decoded. Only loading shows which, so it is done here."""
         indices = self._indices(split)
         if new := [index for index in indices if index not in self._loaded]:
-            self._loaded |= zip(new, read_each(load_photo, [self._for_training(k) for k in new], "Loading photos"))
+            self._loaded |= zip(new, read_each(self._load, [self._for_training(k) for k in new], "Loading photos"))
         return [(self.capture.shots[index], photo) for index in indices if (photo := self._loaded[index])]
 
     def originals(self, trained: Sequence[Camera]) -> Originals:
@@ -53,6 +58,9 @@ class ConfmeshDataParser(DataParser):
         if len(found) < len(trained):
             raise InputError("the checkpoint was trained on other photos or poses than the data now has.")
         return Originals(list(map(at_full_size, found)), lambda k, camera: load_photo(replace(found[k], camera=camera)))
+
+    def _load(self, shot: Shot) -> Photo:
+        return load_photo(shot).moved(self._spill)
 
     def _indices(self, split: str) -> list[int]:
         every, indices = self.config.hold_out_every, range(len(self.capture.shots))

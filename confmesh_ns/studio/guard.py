@@ -2,20 +2,18 @@
 
 from typing import Any
 
-import torch
 from nerfstudio.engine.optimizers import Optimizers
+
+from confmesh_ns.training.adam import step_all
 
 
 class GuardedOptimizers(Optimizers):
     skipped: Any = 0
 
     def optimizer_scaler_step_some(self, grad_scaler: Any, param_groups: list[str]) -> None:
-        # Density control replaces the parameters, and only the optimisers themselves know the new ones.
-        groups = (optimizer.param_groups[0]["params"] for optimizer in self.optimizers.values())
-        sums = [values.grad.sum() for group in groups for values in group if values.grad is not None]
-        # Fused Adam reads this flag on the device, so a GPU is not waited for.
-        broken = 1 - torch.stack(sums).sum().isfinite().float()
-        for optimizer in self.optimizers.values():
-            optimizer.found_inf = broken
-        self.skipped = self.skipped + broken
-        super().optimizer_scaler_step_some(grad_scaler, param_groups)
+        self.skipped = self.skipped + ~step_all(self.optimizers[name] for name in param_groups)
+
+    def zero_grad_some(self, param_groups: list[str]) -> None:
+        for name in param_groups:  # The optimisers' own method takes ten times as long.
+            for values in self.optimizers[name].param_groups[0]["params"]:
+                values.grad = None

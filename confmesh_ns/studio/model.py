@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +21,7 @@ from confmesh_ns.meshing.mask import Mask
 from confmesh_ns.patches.viewer_interrupts import uninterrupted
 from confmesh_ns.planning.devices import choose_device
 from confmesh_ns.renderer import render
+from confmesh_ns.renderer.rendering import MAX_CONFIDENCE
 from confmesh_ns.scene.gaussians import TRAINED, Gaussians
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.scene.photo import Photo
@@ -29,7 +29,7 @@ from confmesh_ns.studio.cameras import from_nerfstudio
 from confmesh_ns.studio.checkpoints import Extras, gaussian_count
 from confmesh_ns.studio.images import display_images
 from confmesh_ns.studio.metrics import image_metrics
-from confmesh_ns.studio.panel import MeshPanel
+from confmesh_ns.studio.viewer import ViewerHooks
 from confmesh_ns.system.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class ConfmeshModel(SplatfactoModel):
         self.find_originals: Callable[[], Originals] = metadata["originals"]
         self.survey: Survey = metadata["survey"]
         self.masks = [Mask.of(photo) for photo in photos]
-        self.mesh_panel, self.hidden_in_viewer = MeshPanel(), False
+        self.viewer_hooks = ViewerHooks()
         none = round_seeds(torch.empty(0, 3), torch.empty(0, 3), self.config.sh_degree)
         self.gauss_params = nn.ParameterDict({name: getattr(none, name) for name in TRAINED})
         self.objective = Objective(self.config.losses, self.num_train_data, self.survey.photo_numbers)
@@ -89,17 +89,16 @@ class ConfmeshModel(SplatfactoModel):
     def get_outputs(self, camera: Any) -> dict[str, Any]:
         if not self.training:
             return self.get_outputs_for_camera(camera)
-        view = self.survey.cameras[camera.metadata["cam_idx"]]
+        view = self.survey.cameras[index := camera.metadata["cam_idx"]]
         if self.progress < self.config.half_size_until:
             view = view.shrunk(2)
         sh_degree = int(min(self.progress / max(self.config.sh_degree_every, 1e-9), 3))
         geometry = self.objective.needs_geometry(self.progress) or bool(self.config.custom_losses)
-        rendering = render(
-            self.gaussians, view, geometry=geometry, sh_degree=sh_degree, least_alpha=self.config.least_alpha
-        )
+        gaussians = self.strategy.in_view(self.gauss_params, self.strategy_state, index)
+        rendering = render(gaussians, view, geometry=geometry, sh_degree=sh_degree, least_alpha=self.config.least_alpha)
         self.probe = rendering.probe
-        self.strategy.step_pre_backward(self.gauss_params)
-        return {"rendering": rendering, "camera": view}
+        self.strategy.step_pre_backward(self.optimizers, self.strategy_state)
+        return {"rendering": rendering, "camera": view, "penalties": self.strategy.penalties(gaussians)}
 
     def get_loss_dict(
         self, outputs: dict[str, Any], batch: dict[str, Any], metrics_dict: Any = None
@@ -108,11 +107,12 @@ class ConfmeshModel(SplatfactoModel):
             return {"l1": (outputs["rgb"] - self.get_gt_img(batch["image"])).abs().mean()}
         rendering, camera, photo, index = outputs["rendering"], outputs["camera"], batch["photo"], batch["image_idx"]
         loss, terms = self.objective(rendering, camera, photo, index, self.progress)
+        further = outputs["penalties"]
         if losses := self.config.custom_losses:
             colours, valid = photo.image(camera, self.device)
             step = TrainingStep(self.gaussians, rendering, camera, colours, valid, index, self.progress)
-            custom = custom_terms(losses, step)
-            loss, terms = loss + sum(custom.values()), terms | custom
+            further = further | custom_terms(losses, step)
+        loss, terms = sum(further.values(), loss), terms | further
         metrics_dict |= {name: value.detach() for name, value in terms.items()}
         return {"loss": loss}
 
@@ -127,14 +127,17 @@ class ConfmeshModel(SplatfactoModel):
     @uninterrupted()
     @torch.no_grad()
     def get_outputs_for_camera(self, camera: Cameras, obb_box: Any = None) -> dict[str, Tensor]:
-        view = from_nerfstudio(camera)
+        hooks = self.viewer_hooks
+        view = from_nerfstudio(hooks.drawable(camera) if hooks.is_drawing else camera)
         gaussians, background = self.gaussians, self.objective.background(view, self.device)
-        if self.hidden_in_viewer and threading.current_thread() is not threading.main_thread():
+        if hooks.is_drawing and hooks.panel.shows_mesh:
             gaussians, background = gaussians.select(torch.arange(0)), torch.full_like(background, 0.15)
         elif obb_box is not None:
             gaussians = gaussians.select(obb_box.within(gaussians.means).view(-1))
             background = self.background_color.to(self.device)[:, None, None]
-        return display_images(render(gaussians, view), view, background)
+        images = display_images(render(gaussians, view), view, background)
+        usual = self.gauss_params["confidences"].median().exp().clamp(max=MAX_CONFIDENCE)
+        return hooks.coloured(images, usual) if hooks.is_drawing else images
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
         cover = outputs["accumulation"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from confmesh_ns.capture.input import PosedInput, find_input
 from confmesh_ns.planning.devices import choose_device
-from confmesh_ns.planning.limits import MAX_GAUSSIANS, require_at_most, require_memory, training_bytes
+from confmesh_ns.planning.limits import MAX_GAUSSIANS, require_at_most, require_memory, training_memory
 from confmesh_ns.planning.sizing import gaussian_budget, image_size, step_count
 from confmesh_ns.posing.pose import pose
 from confmesh_ns.scene.camera import usual_size
@@ -87,17 +87,16 @@ def plan_run(config: ConfmeshTrainerConfig, posed: PosedInput) -> None:
         data.dataparser.max_image_size = image_size(device, originals, config.detail)
     cameras = [shot.camera for shot in ConfmeshDataParser(data.dataparser).shots("train")]
     model.steps = config.max_num_iterations = config.max_num_iterations or step_count(device, cameras, config.passes)
-    usual = gaussian_budget(device, cameras, model.density.rule)
+    usual = gaussian_budget(device, cameras, posed.frame.from_input(posed.capture.points), model.density.rule)
     if model.seeds.splat and not model.density.budget:
         from confmesh_ns.capture.splats import count_splats
 
         usual = max(usual, count_splats(model.seeds.splat))
     budget = model.density.budget = model.density.budget or usual
     require_memory(
-        training_bytes(cameras, budget),
+        training_memory(device, cameras, budget),
         f"training on {len(cameras):,} photos with {budget:,} Gaussians",
         "Lower max-image-size or the budget, or use `confmesh reconstruct --blocks auto`.",
-        device,
     )
     say(
         f"{len(cameras)} photos of {usual_size(originals)}, trained at {usual_size(cameras)} for {model.steps:,} steps "

@@ -8,6 +8,7 @@ from confmesh_ns.capture.input import PosedInput
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.losses import Objective
 from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.planning.limits import free_bytes, meshing_memory
 from confmesh_ns.scene.originals import Originals
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
 from confmesh_ns.studio.config import ConfmeshTrainerConfig
@@ -15,6 +16,7 @@ from confmesh_ns.studio.dataparser import ConfmeshDataParser
 from confmesh_ns.studio.stored import stored_input, stored_report
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import real_path
+from confmesh_ns.system.progress import say
 from confmesh_ns.system.report import warn
 
 
@@ -46,6 +48,11 @@ def open_run(config_path: Path, data: Path | None = None) -> TrainedScene:
             return None
 
     device, meshing, report = choose_device(), config.pipeline.model.mesh, stored_report(config_path.parent)
+    if device.type == "cuda" and meshing_memory(device, survey.cameras, len(gaussians.means))[device] > free_bytes(
+        device
+    ):
+        say("The views' depth maps would not fit on the GPU, so the CPU does the meshing.")
+        device = torch.device("cpu")
     return TrainedScene(
         gaussians.to(device), survey, masks, objective.to(device), meshing, originals, report, lambda: posed().capture
     )

@@ -6,9 +6,11 @@ import copy
 import shlex
 import signal
 import threading
+import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from nerfstudio.engine.optimizers import Optimizers
@@ -27,6 +29,9 @@ from confmesh_ns.system.report import stage, warn
 if TYPE_CHECKING:
     from confmesh_ns.studio.config import ConfmeshTrainerConfig
 
+_SOONEST_SAVE, _LATEST_SAVE = 5, 300
+"""In seconds. Between these, a checkpoint is saved whenever the time in training has doubled."""
+
 
 class ConfmeshTrainer(Trainer):
     config: ConfmeshTrainerConfig
@@ -42,6 +47,8 @@ class ConfmeshTrainer(Trainer):
         self._finished_step = -1
         self._interrupted = self._judged = self._loop_has_ended = False
         self._training = ExitStack()
+        self._saver, self._saving = ThreadPoolExecutor(1), cast("Future[None] | None", None)
+        self._began = self._saved_at = time.monotonic()
 
     def setup(self, test_mode: Any = "val") -> None:
         torch.manual_seed(self.config.machine.seed)  # Finding the poses may have drawn random numbers.
@@ -64,9 +71,14 @@ class ConfmeshTrainer(Trainer):
         self.config.max_num_iterations = self.steps - self._start_step
         with self._signals_finish_the_step(), self._training:
             self._training.enter_context(stage("training"))
+            self._training.callback(self._finish_saving)
+            self._began = self._saved_at = time.monotonic()
             super().train()
+        self._end_viewer()
 
     def train_iteration(self, step: int) -> Any:
+        if time.monotonic() - self._saved_at > min(max(self._saved_at - self._began, _SOONEST_SAVE), _LATEST_SAVE):
+            self.save_checkpoint(step)
         for name, optimizer in self.optimizers.optimizers.items():
             base = self.config.optimizers[name]["optimizer"].lr
             optimizer.param_groups[0]["lr"] = learning_rate(name, base, step, self.steps, self.config.means_lr_decay)
@@ -83,8 +95,18 @@ class ConfmeshTrainer(Trainer):
         if self._finished_step == self.steps - 1 and not self._judged:
             self._judge()
         optimizers = {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()}
-        saved = Checkpoint(self._finished_step, self.pipeline.state_dict(), optimizers)
-        write_checkpoint(self.checkpoint_dir, saved, keep_older=not self.config.save_only_latest_checkpoint)
+        self._finish_saving()
+        saved = Checkpoint(self._finished_step, self.pipeline.state_dict(), optimizers).copied()
+        keep_older = not self.config.save_only_latest_checkpoint
+        self._saving = self._saver.submit(write_checkpoint, self.checkpoint_dir, saved, keep_older=keep_older)
+        self._saved_at = time.monotonic()
+        if self._loop_has_ended:
+            self._finish_saving()
+
+    def _finish_saving(self) -> None:
+        """Training goes on while a checkpoint is written. This waits for that, and raises what went wrong."""
+        if self._saving:
+            self._saving.result()
 
     def _judge(self) -> None:
         """Comes before the last checkpoint is saved, so that no finished run lacks its verdict."""
@@ -134,8 +156,16 @@ class ConfmeshTrainer(Trainer):
             self.save_checkpoint(self.step)
             flag = f" with --load-dir {shlex.quote(str(self.checkpoint_dir))}"
             say("Stopped. To go on, repeat the command" + self.gives_hints * flag)
+            self._end_viewer()
             raise TrainingStopped
         super()._after_train()
         if self.gives_hints:
             config = shlex.quote(str(self.base_dir / "config.yml"))
             say(f"For the mesh: ns-export confmesh-mesh --load-config {config} --output-dir mesh")
+
+    def _train_complete_viewer(self) -> None:
+        """nerfstudio would wait here for good. `_end_viewer` does that, once the page has the mesh."""
+
+    def _end_viewer(self) -> None:
+        if (hooks := self.pipeline.model.viewer_hooks).panel:
+            hooks.conclude(self._finished_step + 1, finished=not self._interrupted)

@@ -19,8 +19,6 @@ from confmesh_ns.system.errors import TrainingStopped
 from confmesh_ns.system.files import only_one_at_work
 from confmesh_ns.system.progress import progress_bar, say
 
-_CHECKPOINTS = 8
-"""The fewest in a run. More lose less work to a crash, and spend more time saving."""
 _SPLAT_PASSES = 8
 """For Gaussians that are already trained. More take longer, and pull them closer to the surface."""
 
@@ -47,7 +45,6 @@ def plan(job: Job) -> ConfmeshTrainerConfig:
     config.vis, config.logging.local_writer.enable = "viewer" if job.viewer else "none", False
     _resume_if_begun(config)
     plan_run(config, job.posed)
-    config.steps_per_save = min(config.steps_per_save, config.pipeline.model.steps // _CHECKPOINTS + 1)
     return config
 
 
@@ -79,9 +76,6 @@ def train(config: ConfmeshTrainerConfig, watcher: Callable[[float], None] | None
         trainer = config.setup()
         trainer.gives_hints = False
         trainer.setup()
-        stack.callback(trainer.shutdown)
-        if trainer.viewer_state:
-            say(trainer.viewer_state.viewer_info[0])
         report = watcher or stack.enter_context(progress_bar("Training", 1))
         after_step = [TrainingCallbackLocation.AFTER_TRAIN_ITERATION]
         trainer.callbacks.append(TrainingCallback(after_step, lambda step: report((step + 1) / steps)))

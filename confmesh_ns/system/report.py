@@ -64,11 +64,14 @@ class Report:
         write_whole(path, json.dumps(asdict(self), indent=1).encode())
 
     @staticmethod
+    def of(entries: dict) -> "Report":
+        return Report(**{f.name: entries[f.name] for f in fields(Report) if f.name in entries})
+
+    @staticmethod
     def read(path: Path) -> "Report":
         """What `save` wrote, or an empty report if there is no such file."""
         try:
-            entries = json.loads(path.read_bytes()) if path.is_file() else {}
-            return Report(**{f.name: entries[f.name] for f in fields(Report) if f.name in entries})
+            return Report.of(json.loads(path.read_bytes()) if path.is_file() else {})
         except (ValueError, TypeError) as error:
             raise InputError(f"{path} is damaged. It holds only a report, and can be deleted.") from error
 

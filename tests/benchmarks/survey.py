@@ -1,6 +1,10 @@
-"""Time and each worker's peak memory, for generated drone surveys in blocks:  python -m tests.benchmarks.survey"""
+"""Time and peak memory for generated drone surveys:  python -m tests.benchmarks.survey
+
+With `--photos-per-block 0` there are no blocks.
+"""
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -76,15 +80,16 @@ def main():
     for count in options.photos:
         with tempfile.TemporaryDirectory() as folder:
             save_scene(Path(folder, "survey"), flight(count, options.width), tracer=trace, shader=photograph)
-            blocks = round(count / options.photos_per_block)
-            wall, driver, worker = watch(
-                ("confmesh", "reconstruct", "survey", "--preset", "fast", "--blocks", blocks), folder
-            )
+            blocks = options.photos_per_block and round(count / options.photos_per_block)
+            split = ("--blocks", blocks) if blocks else ()
+            wall, driver, worker = watch(("confmesh", "reconstruct", "survey", "--preset", "fast", *split), folder)
             mesh = read_ply(Path(folder, "mesh.ply"))
+            stages = json.loads(Path(folder, "mesh.ply.json").read_bytes())["report"]["stages"]
         vertices = torch.tensor(mesh.vertices)
         right = ((height(vertices) - vertices[:, 2]).abs() < ALTITUDE / (1.1 * options.width)).float().mean()
         print(
             f"| {count} | {blocks} | {wall:.0f} s | {driver:.0f} MB | {worker:.0f} MB | {right:.1%} |",
+            ", ".join(f"{name} {stage['seconds']} s" for name, stage in stages.items()),
             flush=True,
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 import pycolmap
 import pytest
+import torch
 from PIL import Image, ImageCms, ImageOps
 
 from confmesh_ns.capture import Shot, images, listing
@@ -196,7 +197,9 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="the limit is 2"):
         listing.list_photos(tmp_path)
     with pytest.raises(InputError, match="needs about .* GB is free. Lower it"):
-        limits.require_memory(limits.training_bytes(orbit(1, 4032) * 50_000, 0), "training", "Lower it.")
+        limits.require_memory(
+            limits.training_memory(torch.device("cpu"), orbit(1, 4032) * 50_000, 0), "training", "Lower it."
+        )
 
 
 def test_large_photos_take_only_the_memory_of_their_shrunk_copies(tmp_path):

@@ -25,8 +25,8 @@ class Run:
         self.state = self.strategy.initialize_state(gaussians.means)
 
     def step(self, step, gradient=1e-3):
-        probe = torch.ones_like(self.params["means"]) * torch.tensor([gradient, gradient, 1])
-        self.strategy.step_pre_backward(self.params)
+        seen = self.strategy.in_view(self.params, self.state, 0)
+        probe = torch.ones_like(seen.means) * torch.tensor([gradient, gradient, 1])
         self.strategy.step_post_backward(self.params, self.optimizers, self.state, step, probe)
 
     def copies(self):

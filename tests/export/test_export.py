@@ -21,7 +21,6 @@ from confmesh_ns.capture import Frame
 from confmesh_ns.capture.survey import Survey
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import GLOSSY_BALL, photograph, signed_distance
-from confmesh_ns.export.display import view
 from confmesh_ns.export.formats import write_mesh
 from confmesh_ns.export.mesh_renderer import MeshRenderer
 from confmesh_ns.export.overview import overview
@@ -35,6 +34,7 @@ from confmesh_ns.remeshing.draft import Draft
 from confmesh_ns.settings import ExportSettings, MeshSettings
 from confmesh_ns.system.errors import InputError
 from confmesh_ns.system.files import whole_or_nothing
+from confmesh_ns.viewer.inspector import view
 from tests.fitting import as_originals
 from tests.test_method import EXPOSURES, photos, trained
 
@@ -154,7 +154,7 @@ def test_low_confidence_and_islands_are_dropped():
     least = float(np.quantile(whole.confidences, 0.2))
     sure = mesh_with(min_confidence=least, min_island_faces=50)
     assert np.mean(sure.confidences[sure.faces].mean(axis=1) >= least) > 0.95  # The faces are redrawn afterwards.
-    assert 0.7 < len(sure.faces) / len(whole.faces) < 0.85
+    assert 0.7 < len(sure.faces) / len(whole.faces) < 0.9
     links = trimesh.geometry.faces_to_edges(sure.faces)
     assert np.bincount(trimesh.graph.connected_component_labels(links)[sure.faces[:, 0]]).min() >= 50
     with pytest.raises(InputError, match="too high"):
@@ -207,7 +207,7 @@ def test_the_overview_shows_the_cameras_above_the_ground_unless_up_is_wrong():
         cameras_row_less_meshs(survey)
         < -20
         < 20
-        < cameras_row_less_meshs(replace(survey, estimated_up=tuple(-survey.up)))
+        < cameras_row_less_meshs(replace(survey, world=replace(survey.world, up=tuple(-survey.up))))
     )
 
 

@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 import torch
 
 from confmesh_ns.demo.scene import orbit
 from confmesh_ns.planning import devices
+from confmesh_ns.planning.limits import meshing_memory, require_memory, training_memory
 from confmesh_ns.planning.sizing import gaussian_budget
 from confmesh_ns.renderer import cpu
 from confmesh_ns.system.errors import InputError
@@ -38,9 +40,31 @@ def test_a_gpu_that_cuda_cannot_use_is_an_error_unless_the_cpu_is_asked_for(monk
     assert devices.choose_device().type == "cpu"
 
 
-def test_the_cuda_budget_shrinks_to_the_free_memory(monkeypatch):
-    budgets = []
-    for free in (80e9, 4e9):
-        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device, free=free: (free, 80e9))
-        budgets.append(gaussian_budget(torch.device("cuda"), orbit(100, 1600), "budget"))
-    assert budgets[0] > 2 * budgets[1] > 0
+GPU, NO_POINTS = torch.device("cuda"), np.empty((0, 3))
+
+
+def card(monkeypatch, gigabytes):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0.95e9 * gigabytes, 1e9 * gigabytes))
+    for name in ("memory_reserved", "memory_allocated"):
+        monkeypatch.setattr(torch.cuda, name, lambda device: 0)
+
+
+def test_the_cuda_budget_shrinks_to_the_free_memory_but_not_for_photos_on_the_host(monkeypatch):
+    budgets = {}
+    for gigabytes, photos in ((80, 100), (12, 300), (4, 100)):
+        card(monkeypatch, gigabytes)
+        budgets[gigabytes] = gaussian_budget(GPU, orbit(photos, 1600), NO_POINTS, "budget")
+    assert budgets[80] == pytest.approx(budgets[12], rel=0.2)
+    assert budgets[80] > 2 * budgets[4] > 0
+
+
+def test_a_thousand_large_photos_fit_a_card_of_8_gb_and_each_memory_is_checked(monkeypatch):
+    card(monkeypatch, 8)
+    cameras = orbit(1000, 1600)
+    budget = gaussian_budget(GPU, cameras, NO_POINTS, "budget")
+    assert budget > 500_000
+    require_memory(training_memory(GPU, cameras, budget), "training", "")
+    with pytest.raises(InputError, match="of the GPU's memory"):
+        require_memory(meshing_memory(GPU, cameras, budget), "meshing", "")
+    with pytest.raises(InputError, match="GB of memory"):
+        require_memory(training_memory(GPU, orbit(1, 32) * 5_000_000, 0) | {GPU: 0}, "training", "")

@@ -4,9 +4,10 @@ import torch
 import torch.nn.functional as F
 
 from confmesh_ns.demo.scene import orbit, photograph, trace
-from confmesh_ns.planning.sizing import image_size, step_count
+from confmesh_ns.planning.sizing import gaussian_budget, image_size, step_count
 from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.photo import Photo
+from tests.benchmarks import survey
 
 CPU = torch.device("cpu")
 
@@ -33,3 +34,12 @@ def test_plainness_tells_sky_from_texture_at_any_size_and_noise(width, noise):
     photo = Photo(camera, (255 * colours + grain).clamp(0, 255).round().byte().permute(1, 2, 0))
     plainness, surface = F.avg_pool2d(photo.plainness.float(), 2).flatten(), trace(small)[2]
     assert plainness[surface].mean() < 0.6 < plainness[~surface].mean()
+
+
+def test_the_budget_follows_the_surface_and_not_the_number_of_photos():
+    def budget(cameras, tracer):
+        points = torch.cat([tracer(camera.resized(4, 3))[1] for camera in cameras]).double().numpy()
+        return gaussian_budget(CPU, cameras, points[abs(points[:, 2]) < 1], "budget")
+
+    assert budget(orbit(200, 480), trace) == budget(orbit(20, 480), trace)
+    assert 2.5 < budget(survey.flight(600, 480), survey.trace) / budget(survey.flight(200, 480), survey.trace) < 3.5

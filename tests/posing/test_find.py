@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 from PIL.TiffImagePlugin import IFDRational
+from scipy.sparse import csr_array
 from scipy.spatial.transform import Rotation
 
 from confmesh_ns.capture import Frame
@@ -200,3 +201,13 @@ def test_altitudes_below_the_sea_or_the_ellipsoid_are_negative(reference, altitu
     (exif := Image.Exif())[34853] = {1: "N", 2: (1, 0, 0), 3: "E", 4: (2, 0, 0), 5: reference, 6: 20}
     (read := Image.Exif()).load(exif.tobytes())
     assert read_position(read) == (1, 2, altitude)
+
+
+def test_photos_that_hang_on_by_one_photo_are_not_part_of_the_rigid_group():
+    def group(*tracks):
+        marks = np.array([np.isin(np.arange(8), track) for track in tracks]).repeat(30, axis=0).T
+        return np.flatnonzero(mapping.largest_rigid_group(csr_array(marks.astype(int)))).tolist()
+
+    chain, hanging = [(3, 4, 5), (4, 5, 6), (5, 6, 7)], [(0, 1, 2), (0, 1, 2), (1, 2, 3)]
+    assert group(*chain, *hanging) == [3, 4, 5, 6, 7]
+    assert group(*chain, *hanging, (2, 3, 4)) == list(range(8))

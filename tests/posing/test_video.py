@@ -84,7 +84,9 @@ def test_a_rotated_10_bit_video_gives_sharp_upright_well_spaced_frames(tmp_path)
         stream.width, stream.height, stream.pix_fmt = 240, 320, "yuv420p10le"
         stream.set_display_rotation(-90)
         for number, shift in enumerate(shifts):
-            image = ground.crop((shift, 0, shift + 320, 240)).filter(ImageFilter.GaussianBlur(2 * (number % 3 > 0)))
+            image = ground.crop((int(shift), 0, int(shift) + 320, 240)).filter(
+                ImageFilter.GaussianBlur(2 * (number % 3 > 0))
+            )
             container.mux(stream.encode(av.VideoFrame.from_image(image.rotate(90, expand=True))))
         container.mux(stream.encode())
     paths = extract_frames(tmp_path / "clip.mov", tmp_path / "frames")

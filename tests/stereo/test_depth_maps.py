@@ -41,4 +41,4 @@ def test_a_view_from_close_by_is_preferred_to_one_from_the_side():
     turn = Rotation.from_euler("y", 70, degrees=True).as_matrix()
     side = replace(camera, rotation=turn, translation=(0, 0, 2) - turn @ (0, 0, 2))
     next_frame = replace(camera, translation=np.array([0.07, 0, 0]))
-    assert choose_neighbours([camera, side, next_frame], 0, torch.full((24, 32), 2.0), 2, 18, 45) == [2, 1]
+    assert choose_neighbours([camera, side, next_frame], torch.full((3, 24, 32), 2.0), 2, 18, 45)[0] == [2, 1]

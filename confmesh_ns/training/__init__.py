@@ -1,0 +1,1 @@
+"""What makes a training step cost only what its view sees."""
