@@ -4,6 +4,7 @@ Its server also sends any file that a path with ".." leads to. So it is given th
 """
 
 import re
+import socket
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -46,6 +47,9 @@ class _ClientFiles:
 
 def open_server(host: str, port: int, *, verbose: bool = False) -> viser.ViserServer:
     """A viser server with the mended page. It takes the next free port if this one is not."""
+    if not port:  # viser would not say which one the system gave it.
+        with socket.create_server((host, 0)) as probe:
+            port = probe.getsockname()[1]
     usual = viser.infra.WebsockServer
 
     def with_our_files(*, http_server_root: Path, **options: Any) -> Any:

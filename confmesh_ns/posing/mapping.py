@@ -74,7 +74,7 @@ def rigid_part(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:
 def largest_rigid_group(sees: csr_array) -> np.ndarray:
     """Flags for photos, from [photos, points] marks. A photo joins a group by points that two of its members see."""
     largest, tried = np.zeros((2, sees.shape[0]), bool)
-    while (~tried).sum() > largest.sum():
+    while not tried.all() and 2 * largest.sum() <= len(tried):
         first = np.argmax(sees.sum(axis=1) * ~tried - tried)
         group = np.isin(np.arange(len(tried)), np.argsort(sees @ sees[[first]].toarray()[0])[-2:])
         while (joining := ~group & (sees @ (sees.T @ group >= 2) >= _FEWEST_LINKS)).any():

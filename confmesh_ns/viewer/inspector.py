@@ -12,7 +12,7 @@ from confmesh_ns.export.record import summary
 from confmesh_ns.export.views import Opening
 from confmesh_ns.system.report import Report
 from confmesh_ns.viewer.display import SHADINGS, MeshDisplay, look_from
-from confmesh_ns.viewer.page import serving, stay
+from confmesh_ns.viewer.page import require_port, serving, stay
 from confmesh_ns.viewer.ruler import Ruler
 from confmesh_ns.viewer.saved_mesh import SavedMesh
 from confmesh_ns.viewer.text import as_text
@@ -23,6 +23,7 @@ _DISTANCE = 4
 
 def view(path: Path, host: str, port: int) -> None:
     """Serves the file until Ctrl-C."""
+    require_port(port)
     saved = SavedMesh.read(path)
     with serving(host, port) as server:
         inspect(server, saved)

@@ -35,10 +35,14 @@ class Status:
             self._bar.value, self._bar.visible = percent or 0, percent is not None
 
 
+def require_port(port: int) -> None:
+    refuse_any({f"--port must be from 0 to 65,535, not {port}": not 0 <= port <= 65_535})
+
+
 @contextmanager
 def serving(host: str, port: int) -> Iterator[viser.ViserServer]:
     """A page that shows the progress of the work inside and how it ends. The training viewer joins it."""
-    refuse_any({f"--port must be from 0 to 65,535, not {port}": not 0 <= port <= 65_535})
+    require_port(port)
     server = open_server(host, port)
     say(f"The viewer is at http://{host}:{server.get_port()}")
     status, token, outcome = Status(server, order=-2), _shared.set(server), "Stopped"

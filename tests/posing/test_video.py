@@ -94,7 +94,7 @@ def test_a_rotated_10_bit_video_gives_sharp_upright_well_spaced_frames(tmp_path)
     assert not (numbers % 3).any()
     assert np.diff(shifts[numbers]).max() < 40
     assert np.mean(shifts[numbers] == 240) < 0.2
-    first = shifts[numbers[0]]
+    first = int(shifts[numbers[0]])
     assert abs(np.asarray(Image.open(paths[0]), int) - ground.crop((first, 0, first + 320, 240))).mean() < 6
 
     (tmp_path / "notes.mp4").write_text("not a video")

@@ -89,6 +89,7 @@ def test_a_run_whose_disk_fills_keeps_its_checkpoint_and_ends_as_an_unbroken_one
 
     def trained(name, watcher=None):
         config = planned(workspace / "scene", tmp_path / name, replace(SHORT, max_num_iterations=24))
+        config.steps_per_save = 12
         return load_run(train(config, watcher)).gaussians
 
     def fill_the_disk(done):
@@ -185,6 +186,7 @@ def test_broken_steps_are_skipped_looking_changes_nothing_and_a_broken_model_is_
             # As pruning does, which leaves the optimisers with new parameters.
             model = pipeline.model
             remove(model.gauss_params, model.optimizers, model.strategy_state, torch.arange(model.num_points) < 1)
+            model.strategy._culled = None
             factors = iter([1, torch.nan, torch.inf, 1])
             pipeline.model.gauss_params["scales"].register_hook(lambda gradient: gradient * next(factors))
 
