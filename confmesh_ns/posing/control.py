@@ -46,12 +46,11 @@ def on_the_map(capture: Capture, control: Control) -> Capture:
 
     frame, by_points = fit_frames(ours, theirs, up)
     residuals = frame.from_input(ours) - theirs
-    if (usual := np.median(np.linalg.norm(residuals, axis=1))) > _ROUGHEST * spread or frame.rotation[
-        2
-    ] @ up.direction < 0:
-        raise InputError(
-            f"the points in {control.path} do not fit the photos, by {usual:.3g} m. East comes before north."
-        )
+    usual = _usual_error(ours, theirs, up)
+    mirrored = len(ours) > _FEWEST and usual > _WRONG * _usual_error(ours, theirs[:, [1, 0, 2]], up)
+    if usual > _ROUGHEST * spread or mirrored or frame.rotation[2] @ up.direction < 0:
+        cause = f"do not fit the photos, by {usual:.3g} m. East comes before north"
+        raise InputError(f"the points in {control.path} {cause}.")
     report = current_report()
     report.up_source = "the ground control" if by_points else up.source
     report.control = {
@@ -59,6 +58,10 @@ def on_the_map(capture: Capture, control: Control) -> Capture:
         for name, residual, error in zip(names, residuals, held_out)
     }
     return frame.capture_from_input(capture, World(Z_UP, "the ground control", crs=control.crs.srs))
+
+
+def _usual_error(ours: np.ndarray, theirs: np.ndarray, up: Up) -> float:
+    return float(np.median(np.linalg.norm(fit_frames(ours, theirs, up)[0].from_input(ours) - theirs, axis=1)))
 
 
 def _held_out(ours: np.ndarray, theirs: np.ndarray, k: int, up: Up) -> np.ndarray:

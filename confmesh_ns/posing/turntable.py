@@ -110,7 +110,8 @@ def _backdrop(samples: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         ).ravel()
         for colours in (usual[outer], passing)
     )
-    votes = votes * (backdrop + 1e-5 > subject / 4)[_bins(np.array(smooth))]
+    bins, steady = _bins(np.array(smooth)), votes > len(samples) / 2
+    votes = votes * ((backdrop > subject / 4)[bins] | (steady & (subject < 4e-5)[bins]))
     return np.where(outer[..., None], usual, _most(smooth, votes)), outer | (votes.max(axis=0) >= 2)
 
 

@@ -14,6 +14,8 @@ from confmesh_ns.subject.support import find_support
 
 _REACH = 1.6
 """In the aim's radii. A subject ends within this, or it would not fit in its photos."""
+_ASIDE = 0.4
+"""In those radii: how far from the subject's box the photos may be aimed."""
 _PART = 0.03
 """A loose piece belongs to the subject if the photos dwell on it this much, as a share of the main piece."""
 _MARGIN = 0.03
@@ -38,6 +40,8 @@ def find_subject(mesh: Mesh, cameras: Sequence[Camera], up: np.ndarray) -> tuple
     along = np.linalg.eigh(np.cov((points @ level.T)[:, :2].T))[1][:, 1]
     axes = level.T @ np.array([[along[0], -along[1], 0], [along[1], along[0], 0], [0, 0, 1]])
     low, high = (points @ axes).min(axis=0), (points @ axes).max(axis=0)
+    if np.maximum(low - aim.point @ axes, aim.point @ axes - high).max() > _ASIDE * aim.radius:
+        raise no_subject("nothing stands where they are aimed")
     margin = _MARGIN * (high - low).max()
     low, high = low - margin * np.array([1, 1, 0]), high + margin
     return Box(axes @ (low + high) / 2, axes, high - low), points

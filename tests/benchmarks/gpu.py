@@ -1,6 +1,6 @@
 """Checks the CUDA path on a real GPU, and times it beside gsplat:  python -m tests.benchmarks.gpu
 
-Needs only torch, numpy, scipy, numba, numba-cuda, gsplat, psutil and pytest.
+It covers all but posing, and does not need nerfstudio.
 `--device cpu --scale 0.01` tries the script itself without a GPU.
 """
 
@@ -10,20 +10,31 @@ import sys
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
+from confmesh_ns.capture.frame import Frame
+from confmesh_ns.capture.survey import Survey
+from confmesh_ns.capture.world import Z_UP, World
 from confmesh_ns.demo.accuracy import measure
-from confmesh_ns.demo.scene import orbit, signed_distance, surface_normals
+from confmesh_ns.demo.scene import mottle, orbit, signed_distance, surface_normals
 from confmesh_ns.density.seeds import disc_seeds
-from confmesh_ns.meshing import Mesher, extract
+from confmesh_ns.export.run import export
+from confmesh_ns.export.source import TrainedScene
+from confmesh_ns.meshing import Mesher
 from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.planning.sizing import gaussian_budget, step_count
 from confmesh_ns.renderer import render
-from confmesh_ns.settings import MeshSettings
-from tests.fitting import demo_photos, fit
+from confmesh_ns.scene.camera import usual_size
+from confmesh_ns.scene.gaussians import SH_CONSTANT
+from confmesh_ns.scene.photo import Photo
+from confmesh_ns.settings import ExportSettings, MeshSettings
+from confmesh_ns.system.report import reporting, stage
+from tests.fitting import as_originals, demo_photos, fit
 
-CHECKS = [f"tests/{name}" for name in ("renderer", "losses", "density", "stereo", "meshing/test_field.py")]
+CHECKS = "renderer", "losses", "density", "stereo", "training", "meshing/test_field.py", "kernels/test_visibility.py"
 
 
 def finish(device):
@@ -106,22 +117,26 @@ def time_rendering(device, scale):
             )
 
 
-def time_meshing(device, scale):
-    triangulate, triangulation = extract.triangulate, {}
-
-    def timed(points):
-        start = finish(device)
-        tetrahedra = triangulate(points)
-        triangulation["seconds"] = finish(device) - start
-        return tetrahedra
-
-    extract.triangulate = timed
-    gaussians, cameras = scattered_discs(round(1_000_000 * scale), device), orbit(300, round(1600 * scale**0.5))
-    with measured(device) as run:
-        Mesher(gaussians, cameras, MeshSettings()).open_mesh()
+def time_pipeline(device, scale):
+    """From 60 photos to a textured mesh. The photos are renders of mottled discs, which a GPU makes quickly."""
+    discs, cameras = scattered_discs(round(2_000_000 * scale), device), orbit(60, round(1600 * scale**0.5))
+    colours = mottle(discs.means.cpu(), (9, 50, 200 * scale**0.5)).to(device)
+    discs = discs._replace(features_dc=(colours - 0.5) / SH_CONSTANT)
+    images = (render(discs, camera, geometry=False).over(0.85).clamp(0, 1).permute(1, 2, 0) for camera in cameras)
+    photos = [Photo(camera, (255 * image).byte().contiguous()) for camera, image in zip(cameras, images)]
+    steps, budget = step_count(device, cameras, 20), gaussian_budget(device, cameras, np.empty((0, 3)), "budget")
+    survey = Survey(cameras, Frame(np.eye(3), np.zeros(3), 1), World(Z_UP))
+    with reporting() as report, measured(device) as run:
+        with stage("seeding and training"):
+            gaussians, objective = fit(photos, steps, budget=budget, device=device)
+        meshing = MeshSettings(refine_megapixels=32)
+        scene = TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos))
+        mesh, exported = export(scene, ExportSettings(format="glb"), None)
     print(
-        f"Meshing {len(gaussians.means):,} Gaussians from 300 views: {run['seconds'] - triangulation['seconds']:.1f} s "
-        f"and {run['MB']:.0f} MB, plus {triangulation['seconds']:.1f} s to triangulate."
+        f"{steps:,} steps on 60 photos of {usual_size(cameras)} with {len(gaussians.means):,} Gaussians, textured, with "
+        f"an F1 of {measure(mesh.vertices, mesh.faces, orbit(20, 256)).f1:.3f}: {run['seconds']:.0f} s, "
+        f"{run['MB']:.0f} MB.",
+        ", ".join(f"{name} {cost['seconds']} s" for name, cost in (report.stages | exported.stages).items()),
     )
 
 
@@ -131,7 +146,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="multiplies the Gaussians and the pixels")
     options = parser.parse_args()
     device = choose_device(options.device)
-    if status := pytest.main(["-q", "-k", device.type, *CHECKS]):
+    if status := pytest.main(["-q", "-k", device.type, *(f"tests/{name}" for name in CHECKS)]):
         sys.exit(status)
     print(torch.cuda.get_device_name() if device.type == "cuda" else "CPU")
 
@@ -144,7 +159,7 @@ def main():
     if f1 < 0.88:
         sys.exit("That is too low.")
     time_rendering(device, options.scale)
-    time_meshing(device, options.scale)
+    time_pipeline(device, options.scale)
 
 
 if __name__ == "__main__":

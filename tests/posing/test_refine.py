@@ -112,8 +112,8 @@ def test_depth_maps_give_found_poses_their_metres(scene):
         (scene / f"images/{number:03d}.jpg").unlink()
     capture, report = posed(scene)
     assert (capture.world.metres_from, report.left_out) == ("the depth maps", {})
-    found, true = (np.linalg.norm(each[0].centre - each[5].centre) for each in (capture.cameras, cameras))
-    assert found == pytest.approx(true, rel=0.05)
+    found = np.median(capture.cameras[0].project(capture.points)[2])
+    assert found == pytest.approx(np.median(true_depth(cameras[0])), rel=0.04)
 
 
 def focal_tag():
