@@ -129,6 +129,8 @@ class MeshSettings:
     """Where the field is sampled: on both sides of the surface, or at every Gaussian's box, as in the paper."""
     min_views: int = 2
     """Faces are dropped unless a surface is seen at their corners and centre from this many places. 0 keeps all."""
+    trim_below: float = 0
+    """Surface of lower confidence is cut back from the mesh's borders. It needs a min-views of 2 or more."""
     refine_megapixels: float = 0
     """Refine the mesh against the original photos, shrunk until the whole surface has at most this many megapixels.
     With 0 the mesh stays as the Gaussians give it."""
@@ -164,8 +166,9 @@ class ExportSettings:
     """The box's roll, pitch and yaw in radians."""
     obb_scale: Triple | None = None
     """The lengths of the box's sides."""
-    min_confidence: float = 0.0
-    """Drop faces of lower confidence. Well-explained surfaces have 1 or more."""
+    min_confidence: float | None = None
+    """Drop all faces of lower confidence. Well-supported surfaces have 1 or more. By default only what was guessed is
+    cut back from the borders, and with 0 nothing is."""
     min_island_faces: int = 20
     """Drop loose pieces with fewer faces."""
     watertight: bool = False
@@ -222,7 +225,7 @@ class ExportSettings:
             "--lit goes with a GLB": self.lit and kind != "glb",
             "--watertight and --object do not go with --method tsdf": closed and self.method == "tsdf",
             "--min-confidence would cut holes in a --watertight mesh or an --object": closed
-            and self.min_confidence > 0,
+            and bool(self.min_confidence),
             "give either --size or --marker-size": bool(self.size and self.marker_size),
         }
         refuse_any(faults)

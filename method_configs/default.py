@@ -2,14 +2,16 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, RATES
+from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, RATES, TRIM_BELOW
 from confmesh_ns.settings import MeshSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
 
 MODEL = ConfmeshModelConfig(
-    mesh=MeshSettings(refine_megapixels=32), half_size_until=HALF_SIZE_UNTIL, least_alpha=LEAST_ALPHA
+    mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=32),
+    half_size_until=HALF_SIZE_UNTIL,
+    least_alpha=LEAST_ALPHA,
 )
 
 confmesh = MethodSpecification(

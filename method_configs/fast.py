@@ -2,7 +2,7 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.planning.schedule import LEAST_ALPHA, RATES
+from confmesh_ns.planning.schedule import LEAST_ALPHA, RATES, TRIM_BELOW
 from confmesh_ns.settings import DensitySettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
@@ -11,7 +11,7 @@ from .common import trainer
 MODEL = ConfmeshModelConfig(
     seeds=SeedSettings(widest_angle=120),  # There are few steps to refine them in.
     density=DensitySettings(grow=False),
-    mesh=MeshSettings(refine_megapixels=16),
+    mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=16),
     sh_degree=1,
     half_size_until=0.7,
     least_alpha=LEAST_ALPHA,

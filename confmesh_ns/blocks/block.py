@@ -140,8 +140,9 @@ class Block:
             return None
         mesh: Mesh = mesher.painted(contour.vertices, contour.faces)
         edges = contour.edges.numpy(force=True)
-        colours = self._evened(mesh.colours)
-        return Piece(replace(mesh, colours=colours), np.where(on_border[edges].all(axis=1)[:, None], names[edges], -1))
+        on_seam = on_border[edges].all(axis=1)
+        piece = Piece(replace(mesh, colours=self._evened(mesh.colours)), np.where(on_seam[:, None], names[edges], -1))
+        return piece.with_faces(mesh.faces[mesher.supported(mesh, on_seam)])
 
     def _pivots_in(self, cell: Cell) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """This block's pivots in `cell`: [n, 3] positions, whether each is empty, and ids that all blocks share."""

@@ -30,7 +30,10 @@ class Piece:
         return self.seam[:, 0] >= 0
 
     def tidied(self, settings: ExportSettings) -> "Piece | None":
-        used, faces = renumber(tidy_faces(self.mesh, settings, anchored=self.on_seam), len(self.seam))
+        return self.with_faces(tidy_faces(self.mesh, settings, anchored=self.on_seam))
+
+    def with_faces(self, faces: np.ndarray) -> "Piece | None":
+        used, faces = renumber(faces, len(self.seam))
         return Piece(self.mesh.rebuilt(used, faces), self.seam[used]) if len(faces) else None
 
     def decimated(self, faces: int, footprints: np.ndarray) -> "Piece":

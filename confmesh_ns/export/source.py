@@ -101,6 +101,8 @@ class TrainedScene:
         """A copy whose meshing settings are the run's own, except where the export's options give others."""
         names = "rule", "min_views", "refine_megapixels"
         overrides = {name: value for name in names if (value := getattr(settings, name)) is not None}
+        if settings.min_confidence is not None:
+            overrides["trim_below"] = 0
         return replace(self, meshing=replace(self.meshing, **overrides))
 
     @cached_property
@@ -156,9 +158,8 @@ class TrainedScene:
         if box:
             draft = draft._replace(pinned=draft.pinned | ~box.holds(torch.from_numpy(draft.vertices), -_ON_BOX).numpy())
         if self.originals:
-            # Against the whole scene, so that a crop to a shiny object does not make that the standard.
-            trust = (mesh.confidences / self.mesher.usual_confidence).clip(0, 1)
-            draft = refined(draft, trust, self.originals, self.mesher.field, megapixels)
+            assert mesh.matteness is not None
+            draft = refined(draft, mesh.matteness, self.originals, self.mesher.field, megapixels)
         else:
             draft = evened(draft)
         if box:

@@ -26,7 +26,7 @@ def tidy_faces(mesh: Mesh, settings: ExportSettings, anchored: np.ndarray | None
 
     A small piece stays if any of its vertices is flagged in the [V] `anchored`.
     """
-    faces = mesh.faces[mesh.confidences[mesh.faces].mean(axis=1) >= settings.min_confidence]
+    faces = mesh.faces[mesh.confidences[mesh.faces].mean(axis=1) >= (settings.min_confidence or 0)]
     if not len(faces):
         return faces
     pieces = face_pieces(faces, len(mesh.vertices))

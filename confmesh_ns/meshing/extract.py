@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,8 @@ from confmesh_ns.meshing.paint import Painter
 from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
 from confmesh_ns.meshing.slits import without_slits
 from confmesh_ns.meshing.tetrahedra import bisect, march
+from confmesh_ns.meshing.trimming import supported_faces
+from confmesh_ns.meshing.trust import parallax_at, shape_trust
 from confmesh_ns.planning.limits import meshing_memory, require_memory
 from confmesh_ns.renderer import render
 from confmesh_ns.renderer.culling import Culled
@@ -81,10 +84,18 @@ class Mesher:
         contour = self.seen_contour(pivots, empty, triangulate(pivots))
         if box:
             contour = contour.within(box)
-        if not len(contour.faces):
+        mesh = self.painted(contour.vertices, contour.faces) if len(contour.faces) else None
+        if mesh is None or not (kept := self.supported(mesh)).any():
             kind, where = (EmptyCrop, " in the crop box") if box else (InputError, "")
-            raise kind(f"nothing to mesh: no surface{where} is seen from {self.settings.min_views} places.")
-        return self.painted(contour.vertices, contour.faces)
+            raise kind(f"nothing to mesh: no surface{where} is seen well from {self.settings.min_views} places.")
+        return mesh.with_faces(mesh.faces[kept])
+
+    def supported(self, mesh: Mesh, anchored: np.ndarray | None = None) -> np.ndarray:
+        """[F] flags for the faces that are more than a guess. The [V] flags `anchored` mark a block's seam."""
+        if not self.settings.trim_below or self.settings.min_views < 2:
+            return np.ones(len(mesh.faces), bool)
+        footprints = pixel_footprints(torch.from_numpy(mesh.vertices), self.cameras)[:, 0].numpy()
+        return supported_faces(mesh, footprints, self.settings.trim_below, anchored)
 
     def closed_mesh(self, box: Box) -> Mesh:
         """The whole boundary of what is solid in the box. Space that is hidden from every view counts as solid."""
@@ -119,16 +130,22 @@ class Mesher:
 
     @torch.no_grad()
     def painted(self, vertices: Tensor, faces: Tensor) -> Mesh:
-        """A mesh with the Gaussians' colours, at the photos' average exposure, and their confidences."""
+        """A mesh with the Gaussians' colours, at the photos' average exposure, and its confidence."""
         corners, triangles = vertices.numpy(force=True), faces.numpy(force=True)
         normals = vertex_normals(corners, triangles)
-        painter = Painter(self.field, vertices, vertices.new_tensor(normals), channels=4)
+        painter = Painter(self.field, vertices, vertices.new_tensor(normals), channels=5)
         for k, camera in enumerate(with_progress(self.cameras, "Colouring")):
-            rendering = render(self.in_view[k], camera, geometry=False)
+            rendering = render(self.in_view[k], camera)
             cover = (1 - rendering.transmittance).clamp(min=1e-3)
-            painter.add(k, torch.cat([(rendering.colour / cover).clamp(0, 1), rendering.mean_confidence()]), cover)
-        paint = painter.means().cpu()
-        return Mesh(corners, triangles, normals, (255 * paint[:, :3]).round().byte().numpy(), paint[:, 3].numpy())
+            scatter = 1 - rendering.normal.square().sum(dim=0, keepdim=True).sqrt() / cover
+            images = (rendering.colour / cover).clamp(0, 1), rendering.mean_confidence(), scatter
+            painter.add(k, torch.cat(images), cover)
+        paint = painter.means().numpy(force=True)
+        # Against the whole scene, so that a crop to a shiny object does not make that the standard.
+        matteness = (paint[:, 3] / self.usual_confidence).clip(0, 1)
+        parallax = parallax_at(vertices, self.field).numpy(force=True)
+        trust = shape_trust(corners, triangles, parallax, matteness, paint[:, 4])
+        return Mesh(corners, triangles, normals, (255 * paint[:, :3]).round().astype(np.uint8), trust, None, matteness)
 
     @torch.no_grad()
     def _depth(self, k: int) -> Tensor:

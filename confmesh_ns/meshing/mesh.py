@@ -32,9 +32,11 @@ class Mesh:
     colours: np.ndarray
     """[V, 3], uint8."""
     confidences: np.ndarray
-    """[V], from 0.001 to 5. Well-explained surfaces have 1 or more."""
+    """[V], from 0.001 to 5. How far the shape can be trusted, where 1 or more is well supported."""
     texture: Texture | None = None
     """Only for the formats that hold one."""
+    matteness: np.ndarray | None = None
+    """[V], until the mesh is refined: from 1 where the surface looks the same from every side, down to 0."""
 
     def with_faces(self, faces: np.ndarray) -> "Mesh":
         """A mesh of these [k, 3] faces between the same vertices, without the vertices that none of them uses."""
@@ -43,9 +45,10 @@ class Mesh:
 
     def rebuilt(self, sources: np.ndarray, faces: np.ndarray) -> "Mesh":
         """A mesh whose vertices copy those at the indices `sources`, with these `faces` between the new vertices."""
-        return Mesh(
-            self.vertices[sources], faces, self.normals[sources], self.colours[sources], self.confidences[sources]
-        )
+        parts = self.vertices, self.normals, self.colours, self.confidences
+        vertices, normals, colours, confidences = (part[sources] for part in parts)
+        matteness = None if self.matteness is None else self.matteness[sources]
+        return Mesh(vertices, faces, normals, colours, confidences, None, matteness)
 
     def moved_to(self, vertices: np.ndarray) -> "Mesh":
         """The same faces between other [V, 3] positions, with normals to match."""
@@ -75,6 +78,14 @@ def vertex_sums(values: np.ndarray, faces: np.ndarray, vertex_count: int) -> np.
     return np.column_stack([np.bincount(faces.ravel(), part.repeat(3), vertex_count) for part in values.T]).astype(
         float
     )
+
+
+def neighbour_means(values: np.ndarray, faces: np.ndarray, rounds: int) -> np.ndarray:
+    """[V] values, each averaged with its neighbours' so many times."""
+    degrees = np.bincount(faces.ravel(), minlength=len(values)).clip(1)
+    for _ in range(rounds):
+        values = vertex_sums(values[faces].mean(axis=1, keepdims=True), faces, len(values))[:, 0] / degrees
+    return values
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ HALF_SIZE_UNTIL = 0.5
 """The share of the run at half size. Such steps cost about a third as much, and find no fine detail."""
 LEAST_ALPHA = 0.04
 """Training cuts each Gaussian off at this α. More is faster, and differs more from the render that is meshed."""
+TRIM_BELOW = 0.3
+"""The confidence at which a surface is about as likely to be wrong as right."""
 
 _PAPER_STEPS = 30_000
 _FASTEST_CONFIDENCE = 0.055

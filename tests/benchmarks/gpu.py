@@ -133,7 +133,7 @@ def time_pipeline(device, scale):
         scene = TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos))
         mesh, exported = export(scene, ExportSettings(format="glb"), None)
     print(
-        f"{steps:,} steps on 60 photos of {usual_size(cameras)} with {len(gaussians.means):,} Gaussians, textured, with "
+        f"{steps:,} steps on 60 photos of {usual_size(cameras)} with {len(gaussians.means):,} Gaussians, with "
         f"an F1 of {measure(mesh.vertices, mesh.faces, orbit(20, 256)).f1:.3f}: {run['seconds']:.0f} s, "
         f"{run['MB']:.0f} MB.",
         ", ".join(f"{name} {cost['seconds']} s" for name, cost in (report.stages | exported.stages).items()),
