@@ -16,7 +16,7 @@ from confmesh_ns.meshing.mask import Mask
 from confmesh_ns.meshing.mesh import Mesh, renumber, vertex_normals
 from confmesh_ns.meshing.paint import Painter
 from confmesh_ns.meshing.pivots import box_pivots, surface_pivots
-from confmesh_ns.meshing.slits import without_slits
+from confmesh_ns.meshing.slits import without_holes, without_slits
 from confmesh_ns.meshing.tetrahedra import bisect, march
 from confmesh_ns.meshing.trimming import supported_faces
 from confmesh_ns.meshing.trust import parallax_at, shape_trust
@@ -124,8 +124,9 @@ class Mesher:
             vertices, faces = contour.vertices, contour.faces
             seen = (self.field(vertices)[1] >= views)[faces].all(dim=1)
             seen[seen.clone()] = self.field(vertices[faces[seen]].mean(dim=1))[1] >= views
-            arrays = vertices, faces, pixel_footprints(vertices, self.cameras)[:, 0], seen
-            contour = contour.with_faces(seen.new_tensor(without_slits(*(a.numpy(force=True) for a in arrays))))
+            shape = [a.numpy(force=True) for a in (vertices, faces, pixel_footprints(vertices, self.cameras)[:, 0])]
+            kept = without_slits(*shape, seen.numpy(force=True))
+            contour = contour.with_faces(seen.new_tensor(without_holes(*shape, kept) if kept.any() else kept))
         return contour
 
     @torch.no_grad()

@@ -1,13 +1,26 @@
-"""Closing the narrow gaps that dropping faces leaves, as along a ledge whose top no photo sees."""
+"""Closing the narrow gaps and small holes that dropping faces leaves, as along a ledge whose top no photo sees."""
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from confmesh_ns.meshing.mesh import renumber
+from confmesh_ns.meshing.mesh import face_areas, face_pieces, face_pixels, renumber
 
 _REACH = 6
 """Half the width of the widest gap that is closed, in pixel footprints. More also keeps webs across depth edges."""
+_LARGEST_HOLE, _FLATTEST = 2500, 0.7
+"""A hole is closed if it has fewer pixels than the first, and its faces' mean normal is as long as the second. A web
+across a depth edge goes round its object, and so has a short one."""
+
+
+def without_holes(vertices: np.ndarray, faces: np.ndarray, footprints: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The [F] flags `kept`, also set for the other faces that fill a small, flat hole among those."""
+    dropped, closed = faces[~kept], kept.copy()
+    pieces, areas = face_pieces(dropped, len(vertices)), face_areas(vertices, dropped)
+    spanned = np.linalg.norm([np.bincount(pieces, part) for part in areas.T], axis=0)
+    flat = spanned > _FLATTEST * np.bincount(pieces, np.linalg.norm(areas, axis=1))
+    closed[~kept] = (flat & (np.bincount(pieces, face_pixels(vertices, dropped, footprints)) < _LARGEST_HOLE))[pieces]
+    return closed
 
 
 def without_slits(vertices: np.ndarray, faces: np.ndarray, footprints: np.ndarray, kept: np.ndarray) -> np.ndarray:

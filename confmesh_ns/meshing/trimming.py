@@ -5,8 +5,8 @@ import numpy as np
 from confmesh_ns.meshing.mesh import Mesh, face_pieces, face_pixels
 from confmesh_ns.meshing.slits import without_slits
 
-_SHRED = 600
-"""A loose piece with fewer pixels, in the nearest photo, must be well supported to stay."""
+_SHRED = 3000
+"""A loose piece stays if it is well supported, or has this many pixels, each counted by its confidence squared."""
 
 
 def supported_faces(mesh: Mesh, footprints: np.ndarray, least: float, anchored: np.ndarray | None = None) -> np.ndarray:
@@ -23,8 +23,8 @@ def supported_faces(mesh: Mesh, footprints: np.ndarray, least: float, anchored: 
     if not kept.any():
         return kept
     pieces, pixels = face_pieces(faces[kept], count), face_pixels(mesh.vertices, faces[kept], footprints)
-    sizes, support = np.bincount(pieces, pixels), np.bincount(pieces, pixels * confidences[kept])
-    whole = (sizes >= min(_SHRED, sizes.max())) | (support >= sizes)
+    sizes, support = np.bincount(pieces, pixels), np.bincount(pieces, pixels * confidences[kept] ** 2)
+    whole = support >= np.minimum(min(_SHRED, support.max()), 2 * sizes)
     kept[kept] = whole[pieces] | _in_pieces_with(anchored, faces[kept])
     return kept
 

@@ -34,11 +34,11 @@ _COARSE_STEPS, _FINAL_STEPS = 8, 6
 """In each level. More travel further, and take more time."""
 
 
-def refined(draft: Draft, trust: np.ndarray, originals: Originals, depths: DepthTable, megapixels: float) -> Draft:
+def refined(draft: Draft, matteness: np.ndarray, originals: Originals, depths: DepthTable, megapixels: float) -> Draft:
     """The draft moved onto the surface that the photos agree on.
 
     Its footprints are the `originals`'. Those are shrunk until the surface has at most `megapixels` in them. `depths`
-    are the training views', and say what hides what. `trust` is in 0..1, for the vertices of the draft's first mesh.
+    are the training views', and say what hides what. `matteness` is in 0..1, for the vertices of the draft's first mesh.
     """
     finest = max(math.sqrt(face_pixels(*draft[:3]).sum() / (1e6 * megapixels)), 1)
     trained = float(np.median([full.width / own.width for full, own in zip(originals.cameras, depths.cameras)]))
@@ -53,7 +53,7 @@ def refined(draft: Draft, trust: np.ndarray, originals: Originals, depths: Depth
             draft = evened(draft)
         else:
             draft = without_short_edges(without_long_edges(draft, lengths, _TOLERANCE), _SPECK, _TOLERANCE)
-        mesh = MovingMesh(draft, trust[draft.origins], shrink / trained, depths.depths.device)
+        mesh = MovingMesh(draft, matteness[draft.origins], shrink / trained, depths.depths.device)
         cameras = [camera.shrunk(shrink) for camera in originals.cameras]
         chosen = _choose_views(mesh, cameras, depths)
         tiles = load_tiles(originals, cameras, mesh.vertices, mesh.faces, chosen)

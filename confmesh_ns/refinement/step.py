@@ -43,8 +43,8 @@ class Rings(NamedTuple):
 class MovingMesh:
     """A draft on the device, whose faces stay as they are."""
 
-    def __init__(self, draft: Draft, trust: np.ndarray, pixel: float, device: torch.device) -> None:
-        """`trust` is [V] in 0..1, and low on reflections. `pixel` is a footprint's width in training pixels."""
+    def __init__(self, draft: Draft, matteness: np.ndarray, pixel: float, device: torch.device) -> None:
+        """`matteness` is [V] in 0..1, and low on reflections. `pixel` is a footprint's width in training pixels."""
         self.vertices, self.faces, self.footprints = (torch.tensor(values, device=device) for values in draft[:3])
         self.fans = Fans(*(torch.from_numpy(a).to(device) for a in Fans.of(draft.faces, len(draft.vertices))))
         self.free = torch.from_numpy(~draft.pinned).to(device)
@@ -52,7 +52,7 @@ class MovingMesh:
         """How far each vertex has gone along its normal, in footprints."""
         self.firmness = torch.zeros_like(self.footprints)
         """How firmly the photos held each vertex in the last step."""
-        trusted = torch.from_numpy(trust).to(device)
+        trusted = torch.from_numpy(matteness).to(device)
         self.weights, self.tether = trusted**0.3, _TETHER * pixel**2 / trusted.clamp(min=0.1) ** 3
 
     def rings(self) -> Rings:

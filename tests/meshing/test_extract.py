@@ -30,7 +30,18 @@ def test_a_ball_of_discs_gives_a_ball(settings, device):
     assert np.quantile(abs(radii - 0.5), 0.95) < 0.03
     assert np.mean((mesh.normals * mesh.vertices).sum(axis=1)[seen] > 0) > 0.98
     assert np.median(mesh.colours, axis=0) == pytest.approx([230, 128, 26], abs=2)
-    assert np.median(mesh.confidences) == pytest.approx(np.exp(0.5), rel=0.01)
+    assert np.quantile(mesh.confidences[seen], 0.2) > 1
+
+
+def test_confidence_falls_with_less_parallax_and_where_the_look_changes_but_not_with_the_scenes_own_level():
+    def confidences(gaussians, cameras=CAMERAS):
+        mesh = Mesher(gaussians, cameras, MeshSettings()).open_mesh()
+        return np.median(mesh.confidences[mesh.vertices[:, 0] > 0.4])
+
+    usual, shiny = confidences(gaussians := ball()), gaussians.confidences - 2 * (gaussians.means[:, :1] > 0.3)
+    assert confidences(gaussians, CAMERAS[:2]) < 0.8 * usual
+    assert confidences(gaussians._replace(confidences=shiny)) < 0.4 * usual
+    assert confidences(gaussians._replace(confidences=gaussians.confidences - 2)) == pytest.approx(usual, rel=0.01)
 
 
 def test_a_colour_past_white_is_clamped():

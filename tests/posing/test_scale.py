@@ -49,7 +49,6 @@ def test_the_printed_sheet_gives_the_scale_within_half_a_percent(tmp_path):
     assert 25.4 * sheet.width / sheet.info["dpi"][0] == pytest.approx(210, abs=0.01)
     pixels = np.array(sheet.convert("L"))
     found = metres_per_unit(photos_of(pixels, tmp_path), 0.03) * PLACEMENT.scale
-    print(found / 0.12)
     assert found == pytest.approx(0.12, rel=0.005)
     with pytest.raises(InputError, match="no marker is seen"):
         metres_per_unit(photos_of(np.full_like(pixels, 255), tmp_path), 0.03)

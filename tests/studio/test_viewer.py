@@ -94,6 +94,10 @@ def button(page, name):
     return page.get_by_role("button", name=name)
 
 
+def field(page, label):
+    return page.locator("div", has=page.locator(f"> div > p > label:text-is('{label}')")).locator("input").last
+
+
 def sees(page, text):
     (found := page.get_by_text(re.compile(text)).locator("visible=true").first).wait_for()
     return found.inner_text()
@@ -151,9 +155,7 @@ def test_ns_viewer_shows_a_finished_run_and_honours_every_press(config, tmp_path
         page.get_by_role("checkbox").last.click()
         sees(page, "the crop box has changed")
         wait_until_it_shows(page, OUTLINE, 0.001)
-        page.locator("div", has=page.locator("> div > p > label:text-is('Crop center')")).locator("input").last.fill(
-            "50"
-        )
+        field(page, "Crop center").fill("50")
         page.locator("input[value*='--obb-center 0.00000 0.00000 50.00000']").wait_for(state="attached")
         button(page, "Download mesh").click()
         sees(page, "The crop box holds no surface")
@@ -189,7 +191,7 @@ def test_reconstruct_shows_its_stages_and_then_the_mesh_which_can_be_measured(wo
             sees(page, prompt)
             page.mouse.click(*place)
         length = float(sees(page, "Length").split()[1])
-        page.get_by_label("Real length").fill("120mm")
+        field(page, "Real length").fill("120mm")
         button(page, "Save at real size").click()
         sees(page, "Saved .*mesh_real_size.glb")
         page.get_by_role("checkbox").click()
