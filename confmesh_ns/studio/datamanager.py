@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,11 @@ class ConfmeshDataManager(FullImageDatamanager[PhotoDataset]):
         camera = self.train_cameras[index : index + 1]
         camera.metadata = {"cam_idx": index}
         return camera, dict(self.cached_train[index])
+
+    @cached_property
+    def fixed_indices_eval_dataloader(self) -> list[tuple[Cameras, dict[str, Any]]]:  # type: ignore[override]
+        """The viewer reads every plain property as it starts, which would load these photos for nothing."""
+        return super().fixed_indices_eval_dataloader
 
     def get_eval_rays_per_batch(self) -> int:
         return self.get_train_rays_per_batch()

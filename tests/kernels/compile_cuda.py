@@ -1,4 +1,4 @@
-"""Compiles every CUDA kernel for one architecture, with no GPU, and prints a JSON report. Run by test_cuda.py."""
+"""Compiles every CUDA kernel with no GPU and prints a JSON report, and saves calls for the simulator to repeat."""
 
 import gc
 import json
@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import torch
 from cuda.bindings import nvjitlink
 from numba import cuda
+from torch.utils._pytree import tree_map_only
 
 from confmesh_ns.capture.survey import Survey
 from confmesh_ns.export.source import TrainedScene
@@ -23,9 +24,17 @@ from confmesh_ns.settings import ExportSettings, MeshSettings
 from tests.fitting import as_originals, demo_photos, fit
 
 
-def record_signatures():
-    """Each kernel's argument types, as real calls give them."""
-    signatures = {}
+def shortened_call(kernel, count, arguments, run):
+    """The arguments before and after a few elements are run on the CPU."""
+    count = min(count, arguments[0] * 24 if isinstance(kernel, Pixelwise) else 48)
+    before, after = (tree_map_only(torch.Tensor, lambda t: t.detach().clone(), arguments) for _ in range(2))
+    run(kernel, count, *after)
+    return count, before, after
+
+
+def record_calls():
+    """Each kernel's argument types, as real calls give them, and the last call of each elementwise one."""
+    signatures, calls = {}, {}
 
     def note(kernel, *arguments):
         signatures[kernel] = tuple(map(gpu.numba_type, arguments))
@@ -34,6 +43,10 @@ def record_signatures():
 
     def run_elementwise(kernel, count, *arguments):
         note(kernel.gpu, count, arguments)
+        if count:
+            calls[kernel.function.__module__, kernel.function.__name__] = shortened_call(
+                kernel, count, arguments, run_on_cpu
+            )
         run_on_cpu(kernel, count, *arguments)
 
     Elementwise.__call__ = run_elementwise
@@ -51,22 +64,24 @@ def record_signatures():
         loops.draw(views, splats, tiles, torch.zeros(channels, 8, 8))
         loops.draw_backward(views, splats, tiles, torch.zeros(channels, 8, 8), torch.zeros(channels, 8, 8))
     del signatures[cpu._find_spans.gpu]  # Part of the CPU's own tiling.
-    return signatures
+    return signatures, calls
 
 
-def assemble(ptx, architecture):
-    """What the assembler says of registers and spills."""
-    options = [f"-arch=sm_{architecture}", "-Xptxas=-v", "-verbose", "-no-cache"]
+def optimised(code, architecture, *flags):
+    """Links with link-time optimisation, as a real launch does. Gives the PTX with `-ptx`, and otherwise the log."""
+    options = [f"-arch=sm_{architecture}", "-lto", "-no-cache", *flags]
     linker = nvjitlink.create(len(options), options)
-    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx.encode() + b"\0", len(ptx) + 1, "kernel")
+    nvjitlink.add_data(linker, nvjitlink.InputType.LTOIR, code, len(code), "kernel")
     nvjitlink.complete(linker)
-    log = bytearray(nvjitlink.get_info_log_size(linker))
-    nvjitlink.get_info_log(linker, log)
-    return log.decode()
+    kind = "linked_ptx" if "-ptx" in flags else "info_log"
+    text = bytearray(getattr(nvjitlink, f"get_{kind}_size")(linker))
+    getattr(nvjitlink, f"get_{kind}")(linker, text)
+    return text.decode()
 
 
-def main(architectures):
-    signatures = record_signatures()
+def main(saved_calls, architectures):
+    signatures, calls = record_calls()
+    torch.save(calls, saved_calls)
     everything = [item for item in gc.get_objects() if type(item) in (Elementwise, Pixelwise, gpu.CudaKernel)]
     kernels = {getattr(item, "gpu", item) for item in everything} - {cpu._find_spans.gpu}
     # Device functions are compiled for the current device, and there is none.
@@ -77,8 +92,8 @@ def main(architectures):
     for kernel in kernels:
         for architecture in architectures:
             options = {"cc": divmod(architecture, 10), "fastmath": True}
-            ptx, _ = cuda.compile_ptx(kernel.function, signatures[kernel], **options)
-            log = assemble(ptx, architecture)
+            code, _ = cuda.compile(kernel.function, signatures[kernel], device=False, abi="numba", output="ltoir", **options)
+            ptx, log = optimised(code, architecture, "-ptx"), optimised(code, architecture, "-Xptxas=-v", "-verbose")
             report[f"{kernel.function.__qualname__.rpartition('_')[0]} sm_{architecture}"] = {
                 "float64": len(re.findall(r"\.f64", ptx)),
                 "calls": len(re.findall(r"\bcall\b", ptx)),
@@ -90,4 +105,4 @@ def main(architectures):
 
 
 if __name__ == "__main__":
-    main([int(word) for word in sys.argv[1:]])
+    main(sys.argv[1], [int(word) for word in sys.argv[2:]])

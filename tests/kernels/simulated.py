@@ -1,7 +1,11 @@
 """Run by test_cuda.py, with the simulator switched on."""
 
+import os
+from importlib import import_module
+
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 from confmesh_ns.kernels.jit import SIMULATED_GPU
 from confmesh_ns.renderer import cuda, render
@@ -9,6 +13,7 @@ from confmesh_ns.renderer.comparison import random_gaussians, tilted_camera
 from confmesh_ns.renderer.reference import render_reference
 
 CAMERA = tilted_camera(13, 11, principal_point=(0.3, 0.6))
+CALLS = torch.load(os.environ["CALLS"], weights_only=False)
 
 
 @pytest.mark.parametrize("geometry", [False, True])
@@ -35,3 +40,12 @@ def test_the_cuda_renderer_matches_the_reference(geometry, monkeypatch):
 
 def test_the_cuda_renderer_draws_an_empty_view():
     assert (render(random_gaussians(CAMERA, 3, depths=(-2, -1)), CAMERA).transmittance == 1).all()
+
+
+@pytest.mark.parametrize(("module", "name"), CALLS)
+def test_each_elementwise_kernel_does_what_it_did_on_the_cpu(module, name):
+    count, found, wanted = CALLS[module, name]
+    getattr(import_module(module), name)(count, *found)
+    for a, b in zip(tree_leaves(found), tree_leaves(wanted)):
+        if isinstance(a, torch.Tensor):
+            torch.testing.assert_close(a, b, rtol=1e-2, atol=1e-3, equal_nan=True)

@@ -19,13 +19,19 @@ def python(*arguments, **environment):
     return done.stdout.decode()
 
 
-def test_cuda_kernels_match_their_references_in_the_simulator():
-    tests = "tests/kernels/simulated.py", "tests/losses/test_fused.py", "tests/meshing/test_field.py"
-    assert "passed" in python("-m", "pytest", "-q", *tests, NUMBA_ENABLE_CUDASIM="1", NUMBA_DISABLE_JIT="1")
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    calls = tmp_path_factory.mktemp("kernels") / "calls.pt"
+    return json.loads(python("-m", "tests.kernels.compile_cuda", calls, "75", "90").splitlines()[-1]), calls
 
 
-def test_cuda_kernels_compile_without_float64_calls_or_spills():
-    report = json.loads(python("-m", "tests.kernels.compile_cuda", "75", "90").splitlines()[-1])
+def test_cuda_kernels_match_their_references_in_the_simulator(compiled):
+    simulator = {"NUMBA_ENABLE_CUDASIM": "1", "NUMBA_DISABLE_JIT": "1", "CALLS": str(compiled[1])}
+    assert "passed" in python("-m", "pytest", "-q", "--tb=short", "tests/kernels/simulated.py", **simulator)
+
+
+def test_cuda_kernels_compile_without_float64_calls_or_spills(compiled):
+    report = compiled[0]
     assert {"cuda._replay_geometry sm_75", "projection.project sm_90", "field._look_up sm_90"} <= report.keys()
     assert {name: facts for name, facts in report.items() if facts["float64"] or facts["calls"]} == {}
     assert {facts["spilled"] for facts in report.values()} == {0}
