@@ -92,7 +92,6 @@ class LossSettings:
     """Let each Gaussian learn how far its colour can be trusted, and weigh the photometric loss by that."""
     confidence_beta: float = 0.075
     """The photometric error at which confidence settles at 1."""
-    confidence_blur: float = 0
     confidence_from: float = 1 / 60
     """When confidence begins."""
     geometry_from: float = 0.0

@@ -1,14 +1,15 @@
-"""`confmesh`: the settings' own defaults, with rates for a short run."""
+"""`confmesh`: all that we add to the paper, with rates for a short run."""
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, RATES, TRIM_BELOW
-from confmesh_ns.settings import MeshSettings
+from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, PLANES, RATES, TRIM_BELOW
+from confmesh_ns.settings import LossSettings, MeshSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
 
 MODEL = ConfmeshModelConfig(
+    losses=LossSettings(planes=PLANES),
     mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=32),
     half_size_until=HALF_SIZE_UNTIL,
     least_alpha=LEAST_ALPHA,

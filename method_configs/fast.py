@@ -2,14 +2,15 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.planning.schedule import LEAST_ALPHA, RATES, TRIM_BELOW
-from confmesh_ns.settings import DensitySettings, MeshSettings, SeedSettings
+from confmesh_ns.planning.schedule import LEAST_ALPHA, PLANES, RATES, TRIM_BELOW
+from confmesh_ns.settings import DensitySettings, LossSettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
 
 MODEL = ConfmeshModelConfig(
     seeds=SeedSettings(widest_angle=120),  # There are few steps to refine them in.
+    losses=LossSettings(planes=PLANES),
     density=DensitySettings(grow=False),
     mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=16),
     sh_degree=1,

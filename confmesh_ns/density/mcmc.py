@@ -12,11 +12,8 @@ _WANDERING, _FAINT = 0.5, 0.05
 
 
 def penalty(gaussians: Gaussians) -> Tensor:
-    return (
-        _PENALTY
-        * (gaussians.opacities.sigmoid().sum() + gaussians.scales.exp().sum() / 3)
-        / max(len(gaussians.means), 1)
-    )
+    total = gaussians.opacities.sigmoid().sum() + gaussians.scales.exp().sum() / 3
+    return _PENALTY * total / max(len(gaussians.means), 1)
 
 
 def chances(params: nn.ParameterDict) -> Tensor:
@@ -37,6 +34,5 @@ def share(params: nn.ParameterDict, parents: Tensor, children: Tensor) -> None:
 def wander(params: nn.ParameterDict, rows: Tensor, time_left: float) -> None:
     faintness = (100 * (_FAINT - params["opacities"][rows].sigmoid())).sigmoid()
     steps = _WANDERING * time_left * faintness * params["scales"][rows].exp()
-    params["means"][rows] += (rotation_matrices(params["quats"][rows]) @ (steps * torch.randn_like(steps))[..., None])[
-        ..., 0
-    ]
+    moves = rotation_matrices(params["quats"][rows]) @ (steps * torch.randn_like(steps))[..., None]
+    params["means"][rows] += moves[..., 0]

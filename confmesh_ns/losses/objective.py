@@ -21,8 +21,6 @@ from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import LossSettings
 
-_YIELD = 1
-
 
 class Objective(nn.Module):
     """Holds what is learned besides the Gaussians: the photos' appearance and the sky."""
@@ -89,7 +87,7 @@ class Objective(nn.Module):
         sheet = Worksheet.start(rendering.image, gain, background, *photo.image(camera, device))
 
         use_confidence = s.confidence and progress >= s.confidence_from
-        terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0, s.confidence_blur)
+        terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
         if rendering.has_geometry and self.needs_geometry(progress):
             terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
             trusted = trusted_weights(sheet)
@@ -113,14 +111,10 @@ class Objective(nn.Module):
         elif s.planes:
             plain = plain_pixels(sheet, photo)
             if self.sky:
-                plain *= (
-                    1
-                    - F.interpolate(
-                        self.sky.regions[index, None, None].float(), (camera.height, camera.width)
-                    ).flatten()
-                )
+                sky = F.interpolate(self.sky.regions[index, None, None].float(), (camera.height, camera.width))
+                plain *= 1 - sky.flatten()
             name, (depth, say) = "planes", planar_depth(sheet, camera, plain)
         else:
             return {}
-        trusted *= 1 - _YIELD * say
+        trusted *= 1 - say
         return {name: depth_loss(sheet, depth, say, getattr(s, name))}

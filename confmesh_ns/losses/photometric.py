@@ -29,32 +29,19 @@ from confmesh_ns.losses.worksheet import Worksheet
 from confmesh_ns.renderer.rendering import COLOUR, CONFIDENCE, MAX_CONFIDENCE, MIN_CONFIDENCE, MIN_COVER, TRANSMITTANCE
 
 _C1, _C2, _THIRD = f32(0.01**2), f32(0.03**2), f32(1 / 3)
-_BROAD_GAIN = 3
 
 # The first of three planes for each windowed mean. The photo's needs no gradient, and comes last.
 _RAW, _SQUARES, _PRODUCT, _CORRECTED, _PHOTO = range(0, 15, 3)
 
 
-def photometric_loss(sheet: Worksheet, ssim_weight: float, beta: float, blur: float = 0) -> dict[str, Tensor]:
+def photometric_loss(sheet: Worksheet, ssim_weight: float, beta: float) -> dict[str, Tensor]:
     """The term Ĉ·error − β·ln Ĉ, where Ĉ is the confidence. It is least where Ĉ is β/error. A β of 0 leaves Ĉ out."""
     inputs = sheet.width, sheet.image, sheet.gain, sheet.background, sheet.photo, sheet.weights
     means, d_means = (guttered_planes(n, sheet.pixels, sheet.width, sheet.image.device) for n in (_PHOTO + 3, _PHOTO))
     losses, d_errors = torch.empty_like(sheet.weights), torch.empty_like(sheet.weights)
     _spread(sheet.pixels, *inputs, means)
     blur_in_place(means, sheet.width)
-    _compare(
-        sheet.pixels,
-        *inputs,
-        f32(ssim_weight),
-        f32(beta),
-        f32(blur),
-        f32(_BROAD_GAIN),
-        means,
-        losses,
-        d_errors,
-        d_means,
-        sheet.d_image,
-    )
+    _compare(sheet.pixels, *inputs, f32(ssim_weight), f32(beta), means, losses, d_errors, d_means, sheet.d_image)
     blur_in_place(d_means, sheet.width)
     _collect(
         sheet.pixels, *inputs, f32(ssim_weight), d_errors, d_means, sheet.d_image, sheet.d_gain, sheet.d_background
@@ -135,8 +122,6 @@ def _compare(
     weights: Array,
     ssim_weight: float,
     beta: float,
-    blur: float,
-    broad_gain: float,
     means: Array,
     losses: Array,
     d_errors: Array,
@@ -156,8 +141,6 @@ def _compare(
     error = (ONE - ssim_weight) * _THIRD * (abs(r) + abs(g) + abs(b)) + ssim_weight * (ONE - _THIRD * similarity)
     losses[i], d_errors[i] = weights[i] * (confidence * error - beta * logarithm(confidence)), d_error
     free = (beta > ZERO) & (confidence == unclamped)
-    r, g, b = subtract(read_planes(means, _CORRECTED, j), read_planes(means, _PHOTO, j))
-    error += blur * (f32(0.012) + broad_gain * _THIRD * (abs(r) + abs(g) + abs(b)) - error)
     d_image[CONFIDENCE, i] += weights[i] * (error - beta / confidence) / cover if free else ZERO
 
 

@@ -43,7 +43,6 @@ def planar_depth(sheet: Worksheet, camera: Camera, plain: Tensor) -> tuple[Tenso
     shares = members.mean(dim=1, keepdim=True)
     best = (shares * (shares > _SMALLEST) / (1 + misses / _TOLERANCE**2)).argmax(dim=0, keepdim=True)
     say = (shares[best[0]].T > _SMALLEST) * (misses.gather(0, best) < _REACH**2)
-    chosen = F.interpolate(torch.cat([planes[best[0]].T, say]).view(1, 4, _NODES, _NODES), size, mode="nearest-exact")[
-        0
-    ]
+    chosen = torch.cat([planes[best[0]].T, say]).view(1, 4, _NODES, _NODES)
+    chosen = F.interpolate(chosen, size, mode="nearest-exact")[0]
     return 1 / (chosen[:3] * rays).sum(dim=0).flatten().clamp(min=1e-6), chosen[3].flatten() * plain

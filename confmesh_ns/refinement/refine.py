@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from confmesh_ns.kernels.depths import DepthTable
-from confmesh_ns.meshing.mesh import face_pixels
+from confmesh_ns.meshing.mesh import face_pixels, neighbour_means
 from confmesh_ns.refinement.agreement import agreement_terms
 from confmesh_ns.refinement.step import MovingMesh
 from confmesh_ns.refinement.tiles import load_tiles
@@ -30,6 +30,8 @@ _SPECK = 1.5
 """Edges that have shrunk below this are removed between levels, and at the end."""
 _TOLERANCE = 0.2
 """How far a change of triangles may move the surface. More gives better triangles, and blunter creases."""
+_SHINY_RINGS = 10
+"""Rounds of averaging the matteness with the neighbours'."""
 _COARSE_STEPS, _FINAL_STEPS = 8, 6
 """In each level. More travel further, and take more time."""
 
@@ -46,6 +48,8 @@ def refined(draft: Draft, matteness: np.ndarray, originals: Originals, depths: D
     levels = max(round(math.log2(trained / finest) + 0.3), 0) + 1
     say(f"Refining the mesh against the photos at {usual_size([c.shrunk(finest) for c in originals.cameras])}.")
     footprints, lengths = draft.footprints, None
+    # One Gaussian's confidence is noisy, and a shiny thing is shiny all over.
+    matteness = (neighbour_means(matteness, draft.faces, _SHINY_RINGS) ** 2).astype(np.float32)
     for level in range(levels):
         shrink, last = finest * 2 ** (levels - 1 - level), level == levels - 1
         draft = draft._replace(footprints=footprints[draft.origins] * np.float32(shrink))

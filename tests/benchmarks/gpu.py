@@ -25,12 +25,13 @@ from confmesh_ns.export.run import export
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.meshing import Mesher
 from confmesh_ns.planning.devices import choose_device
+from confmesh_ns.planning.schedule import PLANES, TRIM_BELOW
 from confmesh_ns.planning.sizing import gaussian_budget, step_count
 from confmesh_ns.renderer import render
 from confmesh_ns.scene.camera import usual_size
 from confmesh_ns.scene.gaussians import SH_CONSTANT
 from confmesh_ns.scene.photo import Photo
-from confmesh_ns.settings import ExportSettings, MeshSettings
+from confmesh_ns.settings import ExportSettings, LossSettings, MeshSettings
 from confmesh_ns.system.report import reporting, stage
 from tests.fitting import as_originals, demo_photos, fit
 
@@ -128,8 +129,8 @@ def time_pipeline(device, scale):
     survey = Survey(cameras, Frame(np.eye(3), np.zeros(3), 1), World(Z_UP))
     with reporting() as report, measured(device) as run:
         with stage("seeding and training"):
-            gaussians, objective = fit(photos, steps, budget=budget, device=device)
-        meshing = MeshSettings(refine_megapixels=32)
+            gaussians, objective = fit(photos, steps, losses=LossSettings(planes=PLANES), budget=budget, device=device)
+        meshing = MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=32)
         scene = TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos))
         mesh, exported = export(scene, ExportSettings(format="glb"), None)
     print(

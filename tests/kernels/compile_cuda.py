@@ -92,7 +92,9 @@ def main(saved_calls, architectures):
     for kernel in kernels:
         for architecture in architectures:
             options = {"cc": divmod(architecture, 10), "fastmath": True}
-            code, _ = cuda.compile(kernel.function, signatures[kernel], device=False, abi="numba", output="ltoir", **options)
+            code, _ = cuda.compile(
+                kernel.function, signatures[kernel], device=False, abi="numba", output="ltoir", **options
+            )
             ptx, log = optimised(code, architecture, "-ptx"), optimised(code, architecture, "-Xptxas=-v", "-verbose")
             report[f"{kernel.function.__qualname__.rpartition('_')[0]} sm_{architecture}"] = {
                 "float64": len(re.findall(r"\.f64", ptx)),
