@@ -33,7 +33,7 @@ def as_originals(photos):
     return Originals([photo.camera for photo in photos], lambda k, camera: resized(photos[k], camera))
 
 
-def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):
+def fit(photos, steps, *, losses=None, budget=4000, device="cpu", **density):
     """The trained Gaussians and Objective, by the default method's own rates and schedule."""
     torch.manual_seed(0)
     cameras, none = [photo.camera for photo in photos], torch.empty(0, 3, device=device)
@@ -42,16 +42,17 @@ def fit(photos, steps, *, losses=None, budget=4000, device="cpu"):
     objective = Objective(losses or LossSettings(), len(photos)).to(device)
     groups = {name: [params[name]] for name in TRAINED} | objective.parameter_groups()
     optimizers = {name: LazyAdam(group, RATES[name], 1e-15) for name, group in groups.items()}
-    strategy = ConfidenceStrategy(DensitySettings(budget=budget), cameras, steps)
+    strategy = ConfidenceStrategy(DensitySettings(budget=budget, **density), cameras, steps)
     state = strategy.initialize_state(seeds.means)
     objective.start(photos, seeds)
     objective.prepare(photos, strategy.gaussians(params, state))
     for step in range(steps):
         index = step * 7 % len(photos)
         camera = cameras[index].shrunk(2 if step < HALF_SIZE_UNTIL * steps else 1)
-        rendering = render(strategy.in_view(params, state, index), camera, least_alpha=LEAST_ALPHA)
+        rendering = render(in_view := strategy.in_view(params, state, index), camera, least_alpha=LEAST_ALPHA)
         strategy.step_pre_backward(optimizers, state)
-        objective(rendering, camera, photos[index], index, step / steps)[0].backward()
+        loss = objective(rendering, camera, photos[index], index, step / steps)[0]
+        sum(strategy.penalties(in_view).values(), loss).backward()
         for name, optimizer in optimizers.items():
             optimizer.param_groups[0]["lr"] = learning_rate(name, RATES[name], step, steps)
         step_all(optimizers.values())

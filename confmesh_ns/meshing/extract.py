@@ -124,7 +124,8 @@ class Mesher:
             vertices, faces = contour.vertices, contour.faces
             seen = (self.field(vertices)[1] >= views)[faces].all(dim=1)
             seen[seen.clone()] = self.field(vertices[faces[seen]].mean(dim=1))[1] >= views
-            shape = [a.numpy(force=True) for a in (vertices, faces, pixel_footprints(vertices, self.cameras)[:, 0])]
+            footprints = pixel_footprints(vertices, self.cameras)[:, 0]
+            shape = vertices.numpy(force=True), faces.numpy(force=True), footprints.numpy(force=True)
             kept = without_slits(*shape, seen.numpy(force=True))
             contour = contour.with_faces(seen.new_tensor(without_holes(*shape, kept) if kept.any() else kept))
         return contour

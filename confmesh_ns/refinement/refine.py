@@ -40,7 +40,7 @@ def refined(draft: Draft, matteness: np.ndarray, originals: Originals, depths: D
     """The draft moved onto the surface that the photos agree on.
 
     Its footprints are the `originals`'. Those are shrunk until the surface has at most `megapixels` in them. `depths`
-    are the training views', and say what hides what. `matteness` is in 0..1, for the vertices of the draft's first mesh.
+    are the training views', and say what hides what. `matteness` is in 0..1, for each vertex.
     """
     finest = max(math.sqrt(face_pixels(*draft[:3]).sum() / (1e6 * megapixels)), 1)
     trained = float(np.median([full.width / own.width for full, own in zip(originals.cameras, depths.cameras)]))

@@ -26,7 +26,7 @@ from tests.fitting import as_originals, demo_photos, fit
 
 def shortened_call(kernel, count, arguments, run):
     """The arguments before and after a few elements are run on the CPU."""
-    count = min(count, arguments[0] * 24 if isinstance(kernel, Pixelwise) else 48)
+    count = min(count, arguments[0] * 12 if isinstance(kernel, Pixelwise) else 48)
     before, after = (tree_map_only(torch.Tensor, lambda t: t.detach().clone(), arguments) for _ in range(2))
     run(kernel, count, *after)
     return count, before, after
@@ -90,11 +90,9 @@ def main(saved_calls, architectures):
         sys.modules[module].get_current_device = lambda: device
     report = {}
     for kernel in kernels:
+        options = {"cc": device.compute_capability, "fastmath": True, "abi": "numba", "output": "ltoir"}
+        code, _ = cuda.compile(kernel.function, signatures[kernel], device=False, **options)
         for architecture in architectures:
-            options = {"cc": divmod(architecture, 10), "fastmath": True}
-            code, _ = cuda.compile(
-                kernel.function, signatures[kernel], device=False, abi="numba", output="ltoir", **options
-            )
             ptx, log = optimised(code, architecture, "-ptx"), optimised(code, architecture, "-Xptxas=-v", "-verbose")
             report[f"{kernel.function.__qualname__.rpartition('_')[0]} sm_{architecture}"] = {
                 "float64": len(re.findall(r"\.f64", ptx)),
