@@ -39,7 +39,7 @@ class Visibility:
         return self.order, self.starts, self.seen_from
 
     def clusters_in(self, view: int) -> tuple[int, Tensor]:
-        """The number of points that a view may see, and their clusters, for `point_in`."""
+        """The number of points that a view may see, and their clusters, for `place_in`."""
         counts, clusters = self._by_view
         return counts[view], clusters[view]
 
@@ -75,9 +75,9 @@ def slots(starts: Array, n: int) -> tuple[int, int]:
 
 
 @maths
-def point_in(order: Array, clusters: Array, n: int) -> int:
-    """The index of the nth point of these clusters."""
-    return order[clusters[n // CLUSTER] * CLUSTER + n % CLUSTER]
+def place_in(clusters: Array, n: int) -> int:
+    """Where the nth point of these clusters comes in the index's order."""
+    return clusters[n // CLUSTER] * CLUSTER + n % CLUSTER
 
 
 def _along_curve(points: Tensor) -> Tensor:
@@ -140,4 +140,4 @@ def _behind(view: View, centre: Vector, half: Vector, normal: Vector) -> bool:
 
 @Elementwise
 def _list(n: int, order: Array, clusters: Array, indices: Array) -> None:
-    indices[n] = point_in(order, clusters, n)
+    indices[n] = order[place_in(clusters, n)]

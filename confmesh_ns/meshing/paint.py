@@ -8,7 +8,7 @@ from confmesh_ns.kernels.depths import MASKED, between_pixels, signed_distance
 from confmesh_ns.kernels.elementwise import Elementwise
 from confmesh_ns.kernels.jit import HALF, ONE, TWO, ZERO, Array, f32, maths, u64
 from confmesh_ns.kernels.view import read_view, to_camera
-from confmesh_ns.kernels.visibility import Visibility, point_in
+from confmesh_ns.kernels.visibility import Visibility, place_in
 from confmesh_ns.meshing.field import DepthField
 
 _NEGLIGIBLE = f32(0.03)
@@ -20,9 +20,10 @@ class Painter:
     """Weighted sums of what the views show at [n, 3] points of the surface."""
 
     def __init__(self, field: DepthField, points: Tensor, normals: Tensor, channels: int) -> None:
-        self.field, self.points, self.normals = field, points.contiguous(), normals.contiguous()
+        self.field, self.index = field, Visibility(points, field.views)
+        # In the index's order, so that each view goes straight through memory.
+        self.points, self.normals = points[self.index.order], normals[self.index.order]
         self.sums = points.new_zeros(len(points), channels + 1)
-        self.index = Visibility(self.points, field.views)
 
     def add(self, view: int, image: Tensor, weights: Tensor, photo: Tensor | None = None) -> None:
         """Adds one view's [channels, H, W] image, at the field's size, under [1, H, W] `weights`.
@@ -33,17 +34,18 @@ class Painter:
         photo = weighted.new_ones(1, 1, 3, dtype=torch.uint8) if photo is None else photo.contiguous()
         depths = field.views, view, field.depths, field.starts
         count, clusters = self.index.clusters_in(view)
-        _gather(count, self.index.order, clusters, self.points, self.normals, *depths, weighted, photo, self.sums)
+        _gather(count, clusters, self.points, self.normals, *depths, weighted, photo, self.sums)
 
     def means(self) -> Tensor:
         """The [n, channels] weighted means. It overwrites the sums, so call it last."""
-        return self.sums[:, :-1].div_(self.sums[:, -1:].clamp_(min=1e-35))
+        del self.points, self.normals
+        means = self.sums[:, :-1].div_(self.sums[:, -1:].clamp_(min=1e-35))
+        return means.new_empty(means.shape).index_copy_(0, self.index.order.long(), means)
 
 
 @Elementwise
 def _gather(
     n: int,
-    order: Array,
     clusters: Array,
     points: Array,
     normals: Array,
@@ -55,7 +57,7 @@ def _gather(
     photo: Array,
     sums: Array,
 ) -> None:
-    i = point_in(order, clusters, n)
+    i = place_in(clusters, n)
     view, point = read_view(views, k), read_vector(points, i)
     local, least = to_camera(view, point), _NEGLIGIBLE * sums[i, image.shape[2] - 1]
     # The closest views count by far the most, and equally close ones share, which averages out their noise.

@@ -86,6 +86,8 @@ class ConfmeshTrainer(Trainer):
         for generator in (torch.default_generator, *torch.cuda.default_generators):
             generator.manual_seed(self.config.machine.seed * 1_000_003 + step)
         self._finished_step = step
+        if self.viewer_state and step % 10 == 0:  # nerfstudio counts only when it redraws, which on a CPU is seldom.
+            self.viewer_state.update_step(step)
         return super().train_iteration(step)
 
     def save_checkpoint(self, step: int) -> None:
