@@ -39,6 +39,8 @@ def adjusted(
     options.refine_focal_length = lenses and not look_one_way(model)
     options.ceres.loss_function_type, options.ceres.loss_function_scale = pycolmap.LossFunctionType.CAUCHY, 2 * noise
     options.ceres.solver_options.function_tolerance, options.ceres.solver_options.max_num_iterations = 1e-4, 30
+    # Past 1,000 photos COLMAP would choose an iterative solver, which is several times as slow on a long survey.
+    options.ceres.max_num_images_direct_sparse_cpu_solver = 10_000
     held = pycolmap.PosePriorBundleAdjustmentOptions()
     held.alignment_ransac.random_seed = 0
     pycolmap.create_pose_prior_bundle_adjuster(options, held, config, priors, model).solve()

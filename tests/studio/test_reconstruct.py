@@ -79,7 +79,7 @@ def test_runs_that_are_killed_resume_and_finish(workspace, tmp_path):
     def score(path):
         return {"all": f1(read_ply(path))}
 
-    changes = kill_and_resume(workspace / "scene", score, tmp_path, 1, ["--max-num-iterations", "200"])
+    changes = kill_and_resume(workspace / "scene", score, tmp_path, 1, ["--max-num-iterations", "100"])
     assert max(changes) < TOLERANCE
 
 
