@@ -43,7 +43,7 @@ def test_ctrl_c_saves_and_a_resumed_run_ends_as_an_unbroken_one(config, workspac
     folder = workspace / "outputs/scene/confmesh/broken/nerfstudio_models"
     command = command_line(*TRAIN, "--timestamp", "broken", "--steps-per-save", 110)
     with subprocess.Popen(command, cwd=workspace, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as training:
-        while not any(folder.glob("*.ckpt")) and training.poll() is None:
+        while not any(folder.glob("*110.ckpt")) and training.poll() is None:
             time.sleep(0.01)
         time.sleep(0.1)
         training.send_signal(signal.SIGINT)
