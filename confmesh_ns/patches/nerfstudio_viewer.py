@@ -3,13 +3,13 @@
 Its camera paths of two keyframes also fail, on an assertion in splines 0.3.0 that numpy no longer allows.
 """
 
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import splines.quaternion
 import viser
-from nerfstudio.viewer import render_panel
 
 
 def adapt_viewer(module: Any, open_server: Callable[..., Any], fill_export_tab: Callable[..., None]) -> None:
@@ -18,7 +18,9 @@ def adapt_viewer(module: Any, open_server: Callable[..., Any], fill_export_tab: 
     module.viser = SimpleNamespace(**{**vars(viser), "ViserServer": open_server, "theme": theme})
     module.populate_export_tab = fill_export_tab
     turns = SimpleNamespace(**{**vars(splines.quaternion), "KochanekBartels": _orientation_spline})
-    render_panel.splines = SimpleNamespace(**{**vars(splines), "quaternion": turns})  # type: ignore
+    sys.modules[module.populate_render_tab.__module__].splines = SimpleNamespace(
+        **{**vars(splines), "quaternion": turns}
+    )  # type: ignore
 
 
 def _orientation_spline(keys: list[Any], **options: Any) -> Any:

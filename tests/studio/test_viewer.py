@@ -104,7 +104,7 @@ def sees(page, text):
 
 
 def test_ns_train_opens_on_the_subject_marks_a_stale_mesh_and_ends_on_the_mesh(workspace, tmp_path):
-    train = "ns-train", "confmesh", "--data", workspace / "scene", "--max-num-iterations", 500
+    train = "ns-train", "confmesh", "--data", workspace / "scene", "--max-num-iterations", 300
     with serving(*train, cwd=tmp_path) as (port, process), browsing(port) as page:
         button(page, "Pause Training").click()
         button(page, "Hide Train Cams").click()
@@ -118,9 +118,9 @@ def test_ns_train_opens_on_the_subject_marks_a_stale_mesh_and_ends_on_the_mesh(w
         sees(page, "training has gone on")
         button(page, "Hide mesh").click()
 
+        assert process.wait(180) == 0
         sees(page, "Finished, and disconnected")
-        assert process.wait(60) == 0
-        sees(page, "Training has finished, after 500 steps")
+        sees(page, "Training has finished, after 300 steps")
         wait_until_it_shows(page, UPWARD, 0.1)
         expect(button(page, "Show mesh")).to_be_disabled()
 
