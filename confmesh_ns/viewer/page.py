@@ -44,7 +44,6 @@ def serving(host: str, port: int) -> Iterator[viser.ViserServer]:
     """A page that shows the progress of the work inside and how it ends. The training viewer joins it."""
     require_port(port)
     server = open_server(host, port)
-    server.gui.configure_theme(control_layout="collapsible")  # Beside the view, and not over its middle.
     say(f"The viewer is at http://{host}:{server.get_port()}")
     status, token, outcome = Status(server, order=-2), _shared.set(server), "Stopped"
     try:
