@@ -18,9 +18,8 @@ def adapt_viewer(module: Any, open_server: Callable[..., Any], fill_export_tab: 
     module.viser = SimpleNamespace(**{**vars(viser), "ViserServer": open_server, "theme": theme})
     module.populate_export_tab = fill_export_tab
     turns = SimpleNamespace(**{**vars(splines.quaternion), "KochanekBartels": _orientation_spline})
-    sys.modules[module.populate_render_tab.__module__].splines = SimpleNamespace(
-        **{**vars(splines), "quaternion": turns}
-    )  # type: ignore
+    render_panel: Any = sys.modules[module.populate_render_tab.__module__]
+    render_panel.splines = SimpleNamespace(**{**vars(splines), "quaternion": turns})
 
 
 def _orientation_spline(keys: list[Any], **options: Any) -> Any:
