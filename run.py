@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parent
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 TASKS = {
     "demo": [["confmesh", "demo"]],
-    "test": [["pytest", "-n", "2", "--dist", "loadfile"]],
+    "test": [["pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]],
     "setup": [],
 }

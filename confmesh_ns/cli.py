@@ -1,5 +1,6 @@
 """`confmesh …`. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ import tyro
 import confmesh_ns
 from confmesh_ns.settings import BlockSettings, ExportSettings, TrainingSettings
 from confmesh_ns.system.errors import InputError, naming_files
+from confmesh_ns.system.memory import scan_old_objects_seldom
 from confmesh_ns.system.progress import is_attended
 
 _Training = Annotated[TrainingSettings, tyro.conf.OmitArgPrefixes]
@@ -136,6 +138,9 @@ def evaluate(
 
 def main() -> None:
     warnings.filterwarnings("ignore", category=FutureWarning)  # nerfstudio's use of torch, which users cannot change.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch then asks for huge pages, which fault in sooner.
+    os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")  # Or nerfstudio loads torch's compiler, which we never call.
+    scan_old_objects_seldom()
     if sys.argv[1:] == ["--version"]:
         from importlib.metadata import version
 

@@ -53,7 +53,9 @@ class LazyAdam(torch.optim.Optimizer):
             if gradient.is_sparse and self.lazy:
                 rows, gradient = gradient._indices()[0], gradient._values()
             else:
-                rows, gradient = torch.arange(len(values), device=values.device), gradient.to_dense()
+                rows = torch.arange(len(values), device=values.device)
+                if gradient.is_sparse:  # This is several times as fast as `to_dense`.
+                    gradient = torch.zeros_like(values).index_add_(0, gradient._indices()[0], gradient._values())
             state, width = self._state_of(values), values.numel() // len(values)
             parts = gradient.contiguous(), values.data, state["exp_avg"], state["exp_avg_sq"]
             rates = check[:0] if self.row_rates is None else self.row_rates.view(-1)

@@ -15,6 +15,8 @@ from confmesh_ns.meshing.mesh import Mesh
 from confmesh_ns.viewer.text import confidence_legend
 
 SHADINGS: tuple[Shading, ...] = "photo", "shape", "normal", "confidence"
+_AHEAD = 0.06
+"""A page opens this share of the way from a photo's place to its target, so that the photo's marker is behind it."""
 
 
 class MeshDisplay:
@@ -40,7 +42,8 @@ class MeshDisplay:
 def look_from(client: viser.ClientHandle, view: Opening, up: Sequence[float]) -> None:
     with client.atomic():
         camera = client.camera
-        camera.position, camera.look_at = np.array(view.position), np.array(view.target)
+        position, target = np.array(view.position), np.array(view.target)
+        camera.position, camera.look_at = position + _AHEAD * (target - position), target
         camera.up_direction, camera.fov = np.array(up), view.fov
 
 

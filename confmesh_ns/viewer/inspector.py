@@ -49,7 +49,7 @@ def inspect(server: viser.ViserServer, saved: SavedMesh) -> None:
         for k, (*pose, fov, aspect) in enumerate(cameras):
             position, turn = frame.from_input(np.array(pose[:3])), np.array(pose[3:])
             server.scene.add_camera_frustum(
-                f"/photos/{k}", fov, aspect, 0.1, (255, 120, 0), wxyz=turn, position=position
+                f"/photos/{k}", fov, aspect, 0.14, (255, 120, 0), wxyz=turn, position=position
             )
         gui.add_checkbox("Show cameras", False).on_update(lambda box: setattr(group, "visible", box.target.value))
     Ruler(server, saved, frame)

@@ -1,9 +1,10 @@
 """A page that follows a command from its start to its end."""
 
+import io
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 
 import viser
@@ -43,7 +44,8 @@ def require_port(port: int) -> None:
 def serving(host: str, port: int) -> Iterator[viser.ViserServer]:
     """A page that shows the progress of the work inside and how it ends. The training viewer joins it."""
     require_port(port)
-    server = open_server(host, port)
+    with redirect_stdout(io.StringIO()):  # viser would print a banner with the same address.
+        server = open_server(host, port)
     say(f"The viewer is at http://{host}:{server.get_port()}")
     status, token, outcome = Status(server, order=-2), _shared.set(server), "Stopped"
     try:

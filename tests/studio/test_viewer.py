@@ -31,7 +31,16 @@ from tests.studio.conftest import CAMERAS, PLACEMENT, command_line
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 OUTPUTS = {"rgb", "depth", "normal", "confidence", "colour_variance", "normal_variance"}
-UPWARD, TABLE, OUTLINE, CAMERA = (128, 128, 250), (160, 135, 100), (255, 0, 200), (255, 120, 0)
+UPWARD, TABLE, OUTLINE, CAMERA = (128, 128, 250), (160, 135, 100), (255, 0, 200), [(255, 120, 0), (255, 160, 75)]
+DRAW_SPARINGLY = """
+const now = performance.now.bind(performance);
+performance.now = () => now() / 10;  // At a low frame rate the page would draw coarsely, which blurs lines.
+window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 100);
+for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"]) {
+    const usual = WebGL2RenderingContext.prototype[name];
+    WebGL2RenderingContext.prototype[name] = function (...values) { if (window.looking) usual.apply(this, values); };
+}"""
+"""Software rendering would take the cores from the command under test, so the scene is drawn only for a screenshot."""
 expect.set_options(timeout=40_000)
 
 
@@ -64,8 +73,7 @@ def browsing(port):
         browser, requests = playwright.chromium.launch(executable_path=CHROMIUM, args=flags), []
         page = browser.new_page(viewport={"width": 720, "height": 560})
         page.set_default_timeout(40_000)
-        # Software rendering at 60 frames a second would take the cores from the command under test.
-        page.add_init_script("window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 100)")
+        page.add_init_script(DRAW_SPARINGLY)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(own := f"http://127.0.0.1:{port}")
         yield page
@@ -73,13 +81,19 @@ def browsing(port):
 
 
 def scene_pixels(page):
+    page.evaluate("window.looking = true; new Promise(go => requestAnimationFrame(() => requestAnimationFrame(go)))")
     shot = page.screenshot(clip={"x": 0, "y": 100, "width": 380, "height": 380})
+    page.evaluate("window.looking = false")
     return np.array(Image.open(io.BytesIO(shot)).convert("RGB")).reshape(-1, 3)
+
+
+def share_of(page, colours, tolerance=45):
+    return np.mean(KDTree(np.reshape(colours, (-1, 3))).query(scene_pixels(page), p=np.inf)[0] <= tolerance)
 
 
 def wait_until_it_shows(page, colours, share, tolerance=45):
     for _ in range(60):
-        if np.mean(KDTree(np.reshape(colours, (-1, 3))).query(scene_pixels(page), p=np.inf)[0] <= tolerance) > share:
+        if share_of(page, colours, tolerance) > share:
             return
         page.wait_for_timeout(500)
     raise AssertionError(f"the page never showed {colours}")
@@ -154,7 +168,7 @@ def test_ns_viewer_shows_a_finished_run_and_honours_every_press(config, tmp_path
         sees(page, "Showing .* faces")
         page.get_by_role("checkbox").last.click()
         sees(page, "the crop box has changed")
-        wait_until_it_shows(page, OUTLINE, 0.001, tolerance=90)  # A busy page draws coarsely, which blurs lines.
+        wait_until_it_shows(page, OUTLINE, 0.001, tolerance=60)
         field(page, "Crop center").fill("50")
         page.locator("input[value*='--obb-center 0.00000 0.00000 50.00000']").wait_for(state="attached")
         button(page, "Download mesh").click()
@@ -195,9 +209,14 @@ def test_reconstruct_shows_its_stages_and_then_the_mesh_which_can_be_measured(wo
         button(page, "Save at real size").click()
         sees(page, "Saved .*mesh_real_size.glb")
         page.get_by_role("checkbox").click()
+        page.wait_for_timeout(1000)
+        assert share_of(page, CAMERA) < 0.02  # The opening photo's marker is not in the way.
         page.mouse.move(200, 300)
         page.mouse.wheel(0, 1500)
-        wait_until_it_shows(page, CAMERA, 0.0005, tolerance=70)
+        wait_until_it_shows(page, CAMERA, 0.002)
+        page.get_by_role("checkbox").click()
+        page.wait_for_timeout(2000)
+        assert share_of(page, CAMERA) < 0.002
     before, after = (trimesh.load(tmp_path / name).extents for name in ("mesh.glb", "mesh_real_size.glb"))
     assert 0.2 < length / PLACEMENT.scale < 1.5
     np.testing.assert_allclose(after / before, 0.12 / length, rtol=1e-3)
