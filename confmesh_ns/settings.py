@@ -106,6 +106,8 @@ class LossSettings:
     """Weight on the spread of the Gaussians along a ray."""
     smoothness: float = 0.04
     """Weight on changes of normal where the photo has no edge."""
+    stiffness: float = 0
+    """How many times more the two losses above weigh where the photo has no fine detail."""
     extent: float = 0.1
     """Weight on the Gaussians' thickness along a ray."""
     thickness: float = 1.2

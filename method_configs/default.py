@@ -2,14 +2,14 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, PLANES, RATES, TRIM_BELOW
+from confmesh_ns.planning.schedule import HALF_SIZE_UNTIL, LEAST_ALPHA, PLANES, RATES, STIFFNESS, TRIM_BELOW
 from confmesh_ns.settings import LossSettings, MeshSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
 from .common import trainer
 
 MODEL = ConfmeshModelConfig(
-    losses=LossSettings(planes=PLANES),
+    losses=LossSettings(planes=PLANES, stiffness=STIFFNESS),
     mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=32),
     half_size_until=HALF_SIZE_UNTIL,
     least_alpha=LEAST_ALPHA,

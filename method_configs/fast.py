@@ -2,7 +2,7 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from confmesh_ns.planning.schedule import LEAST_ALPHA, PLANES, RATES, TRIM_BELOW
+from confmesh_ns.planning.schedule import LEAST_ALPHA, PLANES, RATES, STIFFNESS, TRIM_BELOW
 from confmesh_ns.settings import DensitySettings, LossSettings, MeshSettings, SeedSettings
 from confmesh_ns.studio.config import ConfmeshModelConfig
 
@@ -10,7 +10,7 @@ from .common import trainer
 
 MODEL = ConfmeshModelConfig(
     seeds=SeedSettings(widest_angle=120),  # There are few steps to refine them in.
-    losses=LossSettings(planes=PLANES),
+    losses=LossSettings(planes=PLANES, stiffness=STIFFNESS),
     density=DensitySettings(grow=False),
     mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=16),
     sh_degree=1,

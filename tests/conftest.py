@@ -8,12 +8,13 @@ import torch
 
 from confmesh_ns.system.report import reporting
 
-FIRST = ["test_bounds.py", "test_export.py", "test_find.py", "test_reconstruct.py", "test_viewer.py", "test_commands.py", "test_method.py", "test_cuda.py", "test_blocks.py", "test_api.py"]
+FIRST = "bounds", "export", "find", "reconstruct", "viewer", "commands", "method", "cuda", "blocks", "api"
 """One worker compiles the kernels while the other runs what needs none. Then come the longest, so both end together."""
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: FIRST.index(item.path.name) if item.path.name in FIRST else len(FIRST))
+    places = {f"test_{name}.py": place for place, name in enumerate(FIRST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 @pytest.fixture(autouse=True)

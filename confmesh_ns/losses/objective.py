@@ -12,6 +12,7 @@ from confmesh_ns.losses.photometric import photometric_loss, trusted_weights
 from confmesh_ns.losses.plain_depth import depth_loss, plain_pixels, sensed_depth
 from confmesh_ns.losses.planes import planar_depth
 from confmesh_ns.losses.sky import Sky, cover_loss, learn_only_where_bare, open_sky_loss
+from confmesh_ns.losses.stiffness import stiffened
 from confmesh_ns.losses.surface import surface_losses
 from confmesh_ns.losses.variance import thickness_loss, variance_losses
 from confmesh_ns.losses.worksheet import Worksheet
@@ -20,6 +21,9 @@ from confmesh_ns.scene.camera import Camera
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import LossSettings
+
+_SETTLED = 0.05
+"""The share of the run after which the confidences tell of the errors."""
 
 
 class Objective(nn.Module):
@@ -89,7 +93,9 @@ class Objective(nn.Module):
         use_confidence = s.confidence and progress >= s.confidence_from
         terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
         if rendering.has_geometry and self.needs_geometry(progress):
-            terms |= variance_losses(sheet, s) | surface_losses(sheet, camera, s)
+            stiffens = s.stiffness and s.confidence_beta and use_confidence and progress > _SETTLED
+            stiff = stiffened(sheet, camera, s.confidence_beta, s.stiffness) if stiffens else sheet
+            terms |= variance_losses(sheet, s) | surface_losses(stiff, camera, s)
             trusted = trusted_weights(sheet)
             terms |= thickness_loss(sheet, trusted, s.thickness)
             terms |= self._plain_surfaces(sheet, camera, photo, index, trusted)

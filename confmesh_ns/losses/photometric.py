@@ -55,9 +55,13 @@ def trusted_weights(sheet: Worksheet) -> Tensor:
 
     That is where reflections are, and they would draw the surface inward, to where they seem to be.
     """
-    confidence = sheet.image[CONFIDENCE]
-    usual = confidence.sum() / (1 - sheet.image[TRANSMITTANCE]).sum().clamp(min=MIN_COVER)
-    return sheet.weights * (confidence / usual.clamp(min=MIN_CONFIDENCE)).clamp_(max=1) ** 3
+    return sheet.weights * (sheet.image[CONFIDENCE] / usual_confidence(sheet)).clamp_(max=1) ** 3
+
+
+def usual_confidence(sheet: Worksheet) -> Tensor:
+    """The mean over what the Gaussians cover."""
+    cover = (1 - sheet.image[TRANSMITTANCE]).sum().clamp(min=MIN_COVER)
+    return (sheet.image[CONFIDENCE].sum() / cover).clamp(min=MIN_CONFIDENCE)
 
 
 @maths

@@ -20,8 +20,8 @@ HALF_SIZE_UNTIL = 0.5
 """The share of the run at half size. Such steps cost about a third as much, and find no fine detail."""
 LEAST_ALPHA = 0.04
 """Training cuts each Gaussian off at this α. More is faster, and differs more from the render that is meshed."""
-PLANES = 8
-"""The weight of that loss. Like the next, it is not the setting's own default, which stored runs fall back on."""
+PLANES, STIFFNESS = 8, 10
+"""Like the next, these weights are not the settings' own defaults, which stored runs fall back on."""
 TRIM_BELOW = 0.3
 """The confidence at which a surface is about as likely to be wrong as right."""
 

@@ -25,7 +25,7 @@ from confmesh_ns.export.run import export
 from confmesh_ns.export.source import TrainedScene
 from confmesh_ns.meshing import Mesher
 from confmesh_ns.planning.devices import choose_device
-from confmesh_ns.planning.schedule import PLANES, TRIM_BELOW
+from confmesh_ns.planning.schedule import PLANES, STIFFNESS, TRIM_BELOW
 from confmesh_ns.planning.sizing import gaussian_budget, step_count
 from confmesh_ns.renderer import render
 from confmesh_ns.scene.camera import usual_size
@@ -129,7 +129,9 @@ def time_pipeline(device, scale):
     survey = Survey(cameras, Frame(np.eye(3), np.zeros(3), 1), World(Z_UP))
     with reporting() as report, measured(device) as run:
         with stage("seeding and training"):
-            gaussians, objective = fit(photos, steps, losses=LossSettings(planes=PLANES), budget=budget, device=device)
+            gaussians, objective = fit(
+                photos, steps, losses=LossSettings(planes=PLANES, stiffness=STIFFNESS), budget=budget, device=device
+            )
         meshing = MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=32)
         scene = TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos))
         mesh, exported = export(scene, ExportSettings(format="glb"), None)

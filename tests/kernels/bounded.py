@@ -31,7 +31,7 @@ def test_no_finite_gaussians_give_a_nan_or_an_index_out_of_bounds(seed):
         values.copy_(wild.where(torch.rand_like(values) < 0.1, values)).requires_grad_()
     rendering = render(gaussians, camera)
     photo = Photo(camera, torch.randint(256, (camera.height, camera.width, 3)).byte())
-    loss, _ = Objective(LossSettings(), 1)(rendering, camera, photo, 0, 1)
+    loss, _ = Objective(LossSettings(stiffness=1), 1)(rendering, camera, photo, 0, 1)
     loss.backward()
     assert rendering.image.isfinite().all() and loss.isfinite()
     assert all(values.grad.isfinite().all() for values in gaussians[:-1])

@@ -20,7 +20,7 @@ from confmesh_ns.renderer import cpu, render
 from confmesh_ns.renderer import cuda as loops
 from confmesh_ns.renderer.comparison import random_gaussians
 from confmesh_ns.renderer.splat import SPLAT_FLOATS
-from confmesh_ns.settings import ExportSettings, MeshSettings
+from confmesh_ns.settings import ExportSettings, LossSettings, MeshSettings
 from tests.fitting import as_originals, demo_photos, fit
 
 
@@ -53,7 +53,7 @@ def record_calls():
     gpu.CudaKernel.__call__ = lambda kernel, device, blocks, threads, *arguments: note(kernel, *arguments)
     photos = demo_photos(20, 64)
     camera = photos[0].camera
-    gaussians, objective = fit(photos, 1, budget=500)
+    gaussians, objective = fit(photos, 2, losses=LossSettings(stiffness=1), budget=500)
     survey, meshing = Survey([photo.camera for photo in photos], None), MeshSettings(refine_megapixels=1)
     TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos)).refined_mesh(ExportSettings())
     image = torch.zeros(3, camera.height, camera.width)

@@ -104,7 +104,7 @@ def test_from_photos_to_a_texture_every_tensor_is_on_the_right_device(monkeypatc
     monkeypatch.setattr(limits, "_memory", lambda device: (8e9, 8e9))
     survey, meshing = Survey([p.camera for p in photos], ON_A_MAP), MeshSettings(trim_below=0.3, refine_megapixels=1)
     with AsIfOnGpu():
-        gaussians, objective = fit(photos, 40, losses=LossSettings(planes=8), budget=1000, device=GPU)
+        gaussians, objective = fit(photos, 40, losses=LossSettings(planes=8, stiffness=8), budget=1000, device=GPU)
         scene = TrainedScene(gaussians, survey, [], objective, meshing, lambda: as_originals(photos))
         mesh, _ = export(scene, ExportSettings(format="glb"), None)
     assert mesh.texture.pixels.any() and sum(launches) > len(launches) / 2
