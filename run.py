@@ -47,6 +47,9 @@ def python_choice() -> list[str]:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
-    call(find_uv(), "sync", "--frozen", "--inexact", *python_choice())
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # The tests import only a small part of what is installed, and compiling all of it takes a minute.
+    lazily = ["--no-compile-bytecode"] if "CI" in os.environ else []
+    call(find_uv(), "sync", "--frozen", "--inexact", *lazily, *python_choice())
     for program, *arguments in TASKS[sys.argv[1]]:
         call(ROOT / ".venv" / PROGRAMS / program, *arguments, *sys.argv[2:])

@@ -2,6 +2,7 @@ import os
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Workers share the cores, so no thread should spin while it waits.
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+os.environ["TORCHDYNAMO_DISABLE"] = "1"  # As the confmesh command does, which saves each process three seconds.
 
 import pytest
 import torch

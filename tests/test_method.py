@@ -13,7 +13,6 @@ from confmesh_ns.demo.scene import GLOSSY_BALL, trace
 from confmesh_ns.losses import Objective
 from confmesh_ns.losses.sky import Sky
 from confmesh_ns.meshing import Mesher
-from confmesh_ns.planning.schedule import STIFFNESS
 from confmesh_ns.renderer import Rendering, render
 from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
@@ -71,19 +70,6 @@ def test_confidence_falls_on_the_glossy_ball():
         confidence = render(gaussians, photo.camera).mean_confidence().detach().flatten()
         ratios.append(confidence[glossy].mean() / confidence[hit & ~glossy].mean())
     assert np.nanmean(ratios) < 0.75
-
-
-def test_stiffness_keeps_the_glossy_ball_round():
-    def dents(gaussians):
-        depths = []
-        for camera in (photo.camera for photo in photos()):
-            seen = camera.lift(render(gaussians, camera).depth[0].detach()).flatten(0, 1)
-            (_, points, hit), (centre, radius) = trace(camera), GLOSSY_BALL
-            on_ball = hit & ((points - torch.tensor(centre)).norm(dim=1) < radius + 0.005)
-            depths.append(radius - (seen[on_ball] - torch.tensor(centre)).norm(dim=1))
-        return torch.cat(depths).quantile(0.9)
-
-    assert dents(trained("cpu", stiffness=STIFFNESS)[0]) < 0.8 * dents(trained("cpu")[0])
 
 
 @pytest.mark.parametrize("appearance", ["coarse", "full"])

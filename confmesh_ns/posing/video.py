@@ -83,7 +83,7 @@ def _frames(video: Path, description: str) -> Iterator[tuple[av.VideoFrame, floa
             if not container.streams.video:
                 raise InputError(f"{video} has no video in it.")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             times, stretch = [], float(stream.sample_aspect_ratio or 1)
             for frame in with_progress(container.decode(stream), description, stream.frames or None):
                 times.append(frame.time or 0)

@@ -33,7 +33,7 @@ from confmesh_ns.studio.unattended import plan, train
 from confmesh_ns.system.errors import InputError
 from tests.benchmarks import survey
 from tests.benchmarks.kills import TOLERANCE, kill_and_resume
-from tests.studio.conftest import CAMERAS, PLACEMENT, run
+from tests.studio.conftest import CAMERAS, PLACEMENT, run, save_placed
 
 SHORT = TrainingSettings(preset="fast", max_num_iterations=120)
 PLACEMENT_UNDONE = PLACEMENT.inverse()
@@ -121,7 +121,7 @@ def test_moving_turning_and_scaling_a_scene_moves_its_mesh(plain, seed, tmp_path
     turn = Rotation.random(random_state=rng).as_matrix()
     frame = Frame(turn, -np.array([500_000, 5_000_000, 300]) @ turn / 4.5, 4.5)  # Ten metres wide, on a map.
     frame = Frame(turn, rng.normal(0, 100, 3), 10 ** rng.uniform(-3, 3)) if seed else frame
-    save_scene(tmp_path / "scene", CAMERAS, frame)
+    save_placed(tmp_path / "scene", frame)
     mesh = mesh_of(tmp_path / "scene", tmp_path)
     assert f1(mesh, frame) == pytest.approx(f1(plain), abs=0.02)
     ours, theirs = (trimesh.Trimesh(f.to_input(m.vertices), m.faces) for f, m in ((frame, mesh), (PLACEMENT, plain)))
