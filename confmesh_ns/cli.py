@@ -138,7 +138,6 @@ def evaluate(
 
 def main() -> None:
     warnings.filterwarnings("ignore", category=FutureWarning)  # nerfstudio's use of torch, which users cannot change.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch then asks for huge pages, which fault in sooner.
     os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")  # Or nerfstudio loads torch's compiler, which we never call.
     scan_old_objects_seldom()
     if sys.argv[1:] == ["--version"]:

@@ -24,7 +24,7 @@ _PER_MESHED_GAUSSIAN, _PER_MESH = 5500, 100_000_000
 _PER_DEPTH_PIXEL = 4
 _PER_FINISHED_PIXEL, _MOST_FINISHED = 60, 50_000_000
 """Refinement and colouring on a GPU, which work on a bounded number of pixels."""
-PER_TEXEL = 55
+PER_TEXEL = 60
 _CACHE_SHARE = 0.1
 """Of a device's memory, for the photos, and again for their grey copies."""
 
