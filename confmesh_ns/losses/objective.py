@@ -90,11 +90,11 @@ class Objective(nn.Module):
         gain = self.gain(rendering, background, index)
         sheet = Worksheet.start(rendering.image, gain, background, *photo.image(camera, device))
 
-        use_confidence = s.confidence and progress >= s.confidence_from
-        terms = photometric_loss(sheet, s.ssim, s.confidence_beta if use_confidence else 0)
+        beta = s.confidence_beta if s.confidence and progress >= s.confidence_from else 0
+        terms = photometric_loss(sheet, s.ssim, beta)
         if rendering.has_geometry and self.needs_geometry(progress):
-            stiffens = s.stiffness and s.confidence_beta and use_confidence and progress > _SETTLED
-            stiff = stiffened(sheet, camera, s.confidence_beta, s.stiffness) if stiffens else sheet
+            stiffens = s.stiffness and beta and progress > _SETTLED
+            stiff = stiffened(sheet, camera, beta, s.stiffness) if stiffens else sheet
             terms |= variance_losses(sheet, s) | surface_losses(stiff, camera, s)
             trusted = trusted_weights(sheet)
             terms |= thickness_loss(sheet, trusted, s.thickness)

@@ -136,8 +136,9 @@ class ConfmeshModel(SplatfactoModel):
             gaussians = gaussians.select(obb_box.within(gaussians.means).view(-1))
             background = self.background_color.to(self.device)[:, None, None]
         images = display_images(render(gaussians, view), view, background)
-        usual = self.gauss_params["confidences"].median().exp().clamp(max=MAX_CONFIDENCE)
-        return hooks.coloured(images, usual) if hooks.is_drawing else images
+        if not hooks.is_drawing:
+            return images
+        return hooks.coloured(images, self.gauss_params["confidences"].median().exp().clamp(max=MAX_CONFIDENCE))
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
         cover = outputs["accumulation"]

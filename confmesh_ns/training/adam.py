@@ -54,7 +54,7 @@ class LazyAdam(torch.optim.Optimizer):
                 rows, gradient = gradient._indices()[0], gradient._values()
             else:
                 rows = torch.arange(len(values), device=values.device)
-                if gradient.is_sparse:  # This is several times as fast as `to_dense`.
+                if gradient.is_sparse:  # This is faster than `to_dense`.
                     gradient = torch.zeros_like(values).index_add_(0, gradient._indices()[0], gradient._values())
             state, width = self._state_of(values), values.numel() // len(values)
             parts = gradient.contiguous(), values.data, state["exp_avg"], state["exp_avg_sq"]

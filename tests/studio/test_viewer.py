@@ -168,7 +168,7 @@ def test_ns_viewer_shows_a_finished_run_and_honours_every_press(config, tmp_path
         sees(page, "Showing .* faces")
         page.get_by_role("checkbox").last.click()
         sees(page, "the crop box has changed")
-        wait_until_it_shows(page, OUTLINE, 0.001, tolerance=60)
+        wait_until_it_shows(page, OUTLINE, 0.001)
         field(page, "Crop center").fill("50")
         page.locator("input[value*='--obb-center 0.00000 0.00000 50.00000']").wait_for(state="attached")
         button(page, "Download mesh").click()
