@@ -81,7 +81,8 @@ def test_a_rotated_10_bit_video_gives_sharp_upright_well_spaced_frames(tmp_path)
     shifts = np.concatenate([np.arange(0, 240, 2), np.full(200, 240), np.arange(240, 480, 2)])
     with av.open(tmp_path / "clip.mov", "w") as container:
         stream = container.add_stream("libx264", 30, options={"crf": "10", "preset": "ultrafast"})
-        stream.width, stream.height, stream.pix_fmt = 240, 320, "yuv420p10le"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 240, 320, "yuv420p10le"
         stream.set_display_rotation(-90)
         for number, shift in enumerate(shifts):
             image = ground.crop((int(shift), 0, int(shift) + 320, 240)).filter(

@@ -60,10 +60,12 @@ def plain(workspace, tmp_path_factory):
 def test_ns_train_takes_a_video_and_the_moved_outputs_still_give_a_texture(tmp_path):
     import av
 
+    # Seen from above, the ground gives ten times the points that posing needs. The encoder differs from run to run.
+    downward = Rotation.from_euler("x", 35, degrees=True).as_matrix()
     with av.open(tmp_path / "clip.mp4", "w") as container:
         stream = container.add_stream("libx264", 30, width=320, height=240, options={"crf": "12"})
         for camera in orbit(14, 320):
-            camera = replace(camera, translation=-camera.rotation @ (camera.centre * (0.4, 0.4, 1)), cy=-40)
+            camera = replace(camera, rotation=downward @ camera.rotation, translation=np.array([0, 0, 4.0]))
             pixels = (255 * survey.photograph(camera)).byte().numpy()
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
