@@ -11,6 +11,7 @@ from .common import trainer
 MODEL = ConfmeshModelConfig(
     losses=LossSettings(planes=PLANES, stiffness=STIFFNESS),
     mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=32),
+    sh_degree=0,  # Colours that change with the view can explain a wrong shape, such as a dent under a reflection.
     half_size_until=HALF_SIZE_UNTIL,
     least_alpha=LEAST_ALPHA,
 )

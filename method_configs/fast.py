@@ -13,7 +13,7 @@ MODEL = ConfmeshModelConfig(
     losses=LossSettings(planes=PLANES, stiffness=STIFFNESS),
     density=DensitySettings(grow=False),
     mesh=MeshSettings(trim_below=TRIM_BELOW, refine_megapixels=16),
-    sh_degree=1,
+    sh_degree=0,
     half_size_until=0.7,
     least_alpha=LEAST_ALPHA,
 )

@@ -37,7 +37,7 @@ def fit(photos, steps, *, losses=None, budget=4000, device="cpu", **density):
     """The trained Gaussians and Objective, by the default method's own rates and schedule."""
     torch.manual_seed(0)
     cameras, none = [photo.camera for photo in photos], torch.empty(0, 3, device=device)
-    seeds = first_gaussians(photos, none, none, SeedSettings(), budget, sh_degree=2)
+    seeds = first_gaussians(photos, none, none, SeedSettings(), budget, sh_degree=0)
     params = nn.ParameterDict({name: getattr(seeds, name).contiguous() for name in TRAINED})
     objective = Objective(losses or LossSettings(), len(photos)).to(device)
     groups = {name: [params[name]] for name in TRAINED} | objective.parameter_groups()

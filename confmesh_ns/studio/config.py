@@ -96,7 +96,7 @@ class ConfmeshModelConfig(_SavesOnlyFields, SplatfactoModelConfig):
     density: DensitySettings = field(default_factory=DensitySettings)
     mesh: MeshSettings = field(default_factory=MeshSettings)
     sh_degree: Literal[0, 1, 2, 3] = 2
-    """The highest degree of the spherical harmonics."""
+    """The highest degree of the spherical harmonics. More renders reflections better, and dents shiny surfaces."""
     sh_degree_every: float = 1 / 30
     """The time between one degree being switched on and the next."""
     half_size_until: float = 0.3

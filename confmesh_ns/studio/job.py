@@ -11,7 +11,7 @@ from confmesh_ns.losses.custom import CustomLoss
 from confmesh_ns.settings import TrainingSettings
 from confmesh_ns.system.files import fingerprint
 
-_RECIPE = 4
+_RECIPE = 5
 """Raised when the presets change, so that a run in the work folder that was trained otherwise is left as it is."""
 
 

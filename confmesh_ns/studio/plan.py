@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from confmesh_ns.capture.input import PosedInput, find_input
 from confmesh_ns.planning.devices import choose_device
@@ -77,6 +78,10 @@ def plan_run(config: ConfmeshTrainerConfig, posed: PosedInput) -> None:
     require_at_most(model.density.budget or 0, MAX_GAUSSIANS, "the budget of Gaussians")
     if resuming := checkpoint_to_resume(config):
         _keep_earlier_plan(config, resuming.parent.parent / "config.yml")
+        harmonics = read_checkpoint(resuming).gaussians().features_rest.shape[1] + 1
+        if (degree := math.isqrt(harmonics) - 1) != model.sh_degree:
+            say(f"Keeping the checkpoint's sh-degree of {degree}.")
+            model.sh_degree = cast(Any, degree)
     elif any(config.get_checkpoint_dir().glob("*.ckpt")):
         raise InputError(f"{config.get_base_dir()} holds a trained run. Resume it with --load-dir, or use a new name.")
 

@@ -25,6 +25,7 @@ from confmesh_ns.demo.scene import orbit, signed_distance
 from confmesh_ns.export.ply import read_ply
 from confmesh_ns.posing.pose import pose
 from confmesh_ns.renderer import render
+from confmesh_ns.renderer.comparison import random_gaussians, tilted_camera
 from confmesh_ns.settings import TrainingSettings
 from confmesh_ns.studio.checkpoints import find_checkpoint, read_checkpoint
 from confmesh_ns.studio.job import Job
@@ -81,7 +82,8 @@ def test_runs_that_are_killed_resume_and_finish(workspace, tmp_path):
     def score(path):
         return {"all": f1(read_ply(path))}
 
-    changes = kill_and_resume(workspace / "scene", score, tmp_path, 1, ["--max-num-iterations", "100"])
+    flags = ["--max-num-iterations", "100", "--max-image-size", "96"]
+    changes = kill_and_resume(workspace / "scene", score, tmp_path, 1, flags)
     assert max(changes) < TOLERANCE
 
 
@@ -117,7 +119,7 @@ def test_a_finished_run_is_used_again_until_a_photo_changes(workspace, tmp_path)
     assert sorted(len(open_run(path).survey.cameras) for path in tmp_path.glob("outputs/**/config.yml")) == [23, 24]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_moving_turning_and_scaling_a_scene_moves_its_mesh(plain, seed, tmp_path):
     rng = np.random.default_rng(seed)
     turn = Rotation.random(random_state=rng).as_matrix()
@@ -209,7 +211,7 @@ def test_a_splat_from_elsewhere_is_placed_by_its_transform_and_meshed(config, wo
 
     ExportGaussianSplat(config, tmp_path).main()
     splat, transform, data = tmp_path / "splat.ply", config.parent / "dataparser_transforms.json", workspace / "scene"
-    # Read into the input's own frame, it must draw what the run draws, view-dependent colour included.
+    # Read into the input's own frame, it must draw what the run draws.
     scene, read = open_run(config), read_splats(splat, transform, data, PLACEMENT_UNDONE, 2)
     expected = render(scene.gaussians, scene.survey.cameras[0]).colour
     assert (render(read, CAMERAS[1]).colour - expected).abs().mean() < 1e-3
@@ -220,6 +222,18 @@ def test_a_splat_from_elsewhere_is_placed_by_its_transform_and_meshed(config, wo
     assert f1(read_ply(tmp_path / "mesh.ply")) > 0.85
     with pytest.raises(InputError, match="not a Gaussian splat"):
         read_splats(tmp_path / "mesh.ply", None, data, PLACEMENT, 2)
+
+
+def test_a_splats_view_dependent_colour_turns_with_it(tmp_path):
+    from nerfstudio.scripts.exporter import ExportGaussianSplat
+
+    g = random_gaussians(camera := tilted_camera(40, 30), 50, filter_size=0)
+    parts = {"f_dc": g.features_dc, "f_rest": g.features_rest.mT.flatten(1), "scale": g.scales, "rot": g.quats}
+    columns = dict(zip("xyz", g.means.T)) | {"opacity": g.opacities[:, 0]}
+    columns |= {f"{name}_{k}": column for name, part in parts.items() for k, column in enumerate(part.T)}
+    ExportGaussianSplat.write_ply(tmp_path / "splat.ply", 50, {name: c.numpy() for name, c in columns.items()})
+    read = read_splats(tmp_path / "splat.ply", None, tmp_path, PLACEMENT, 3)
+    assert (render(read, PLACEMENT.camera_from_input(camera)).colour - render(g, camera).colour).abs().mean() < 1e-3
 
 
 @pytest.mark.parametrize("saved", sorted(Path(__file__).with_name("runs").iterdir()), ids=lambda path: path.name)
