@@ -14,7 +14,7 @@ CAMERAS = orbit(24, 160)
 PLACEMENT = Frame(Rotation.from_rotvec([1, -2, 0.5]).as_matrix(), np.array([30.0, -20, 5]), 7.0)
 """Takes the demo scene to the arbitrary frame that its poses are saved in."""
 PHOTOS = {}
-STEPS = 300
+STEPS = 200
 TRAIN = "ns-train", "confmesh", "--data", "scene", "--max-num-iterations", STEPS
 TRAIN += "--pipeline.datamanager.dataparser.hold-out-every", 12
 

@@ -27,7 +27,7 @@ from confmesh_ns.viewer.inspector import inspect
 from confmesh_ns.viewer.page import Status
 from confmesh_ns.viewer.page import serving as serving_here
 from confmesh_ns.viewer.saved_mesh import SavedMesh
-from tests.studio.conftest import CAMERAS, PLACEMENT, command_line
+from tests.studio.conftest import CAMERAS, PLACEMENT, STEPS, command_line
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 OUTPUTS = {"rgb", "depth", "normal", "confidence", "colour_variance", "normal_variance"}
@@ -141,7 +141,7 @@ def test_ns_train_opens_on_the_subject_marks_a_stale_mesh_and_ends_on_the_mesh(w
 
 def test_ns_viewer_shows_a_finished_run_and_honours_every_press(config, tmp_path):
     with serving("ns-viewer", "--load-config", config, cwd=tmp_path) as (port, _), browsing(port) as page:
-        sees(page, "Step: 300")
+        sees(page, f"Step: {STEPS}")
         expect(button(page, "Pause Training")).to_be_hidden()
         button(page, "Hide Train Cams").click()
         page.locator("input[value=rgb]:visible").first.click()
