@@ -56,7 +56,7 @@ class Sky(nn.Module):
 
 
 def learn_only_where_bare(background: Tensor, rendering: Rendering) -> None:
-    """Stops every loss's gradient from reaching the [3, H, W] sky at partly covered pixels, whose gaps it would fill."""
+    """Keeps every loss's gradient from the [3, H, W] sky at partly covered pixels, whose gaps it would fill."""
     if background.requires_grad:
         bare = rendering.transmittance > BARE
         background.register_hook(lambda gradient: gradient * bare)
