@@ -53,7 +53,7 @@ def test_the_mesh_is_accurate(device):
 
 @pytest.mark.parametrize("density", [{"rule": "mcmc"}, {"flat": True}])
 def test_mcmc_and_flat_gaussians_fit_the_scene_too(density):
-    gaussians, cameras = fit(photos(), 80, **density)[0], [photo.camera for photo in photos()]
+    gaussians, cameras = fit(photos(), 160, **density)[0], [photo.camera for photo in photos()]
     mesh = Mesher(gaussians, cameras, MeshSettings()).open_mesh()
     assert measure(mesh.vertices, mesh.faces, cameras).f1 > 0.8
     thickness = (gaussians.scales[:, 2].exp() / gaussians.filter_sizes[:, 0]).quantile(0.9)
