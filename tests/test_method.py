@@ -11,8 +11,10 @@ import torch.nn.functional as F
 from confmesh_ns.demo.accuracy import measure
 from confmesh_ns.demo.scene import GLOSSY_BALL, trace
 from confmesh_ns.losses import Objective
+from confmesh_ns.losses.sky import Sky
 from confmesh_ns.meshing import Mesher
 from confmesh_ns.renderer import Rendering, render
+from confmesh_ns.scene.gaussians import Gaussians
 from confmesh_ns.scene.photo import Photo
 from confmesh_ns.settings import LossSettings, MeshSettings
 from tests.fitting import demo_photos, fit
@@ -136,3 +138,14 @@ def test_a_faintly_textured_wall_of_the_skys_colour_is_not_taken_for_sky():
     clear = render(nothing, small, geometry=False)
     covered = Rendering(torch.zeros_like(clear.image), clear.probe)
     assert objective(covered, small, wall, 0, 0)[1]["open_sky"] < objective(clear, small, wall, 0, 0)[1]["open_sky"]
+
+
+@pytest.mark.parametrize(("found_grey", "is_sky"), [(128, False), (40, True)])
+def test_a_bare_patch_is_sky_unless_stereo_found_a_wall_of_its_colour(found_grey, is_sky):
+    camera = photos()[0].camera.resized(480, 360)
+    pixels, grid = torch.full((360, 480, 3), found_grey).byte(), camera.shrunk(8)
+    pixels[:, :64] = 128
+    points = grid.lift(torch.ones(grid.height, grid.width))[:, 8:].flatten(0, 1)
+    wall, sky = Gaussians.plain(points, torch.full_like(points, 0.7 / grid.fx), points * 0, 0.7, 0), Sky(1)
+    sky.fit([Photo(camera, pixels)], wall)
+    assert sky.regions.any() == is_sky
