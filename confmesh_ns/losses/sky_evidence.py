@@ -31,6 +31,8 @@ _HORIZON = -0.1
 """The sine of a direction that is surely below it."""
 _MOST = 0.8
 """Cells are a background if this share of them fits one."""
+_FEW = 30
+"""A photo's exposure counts half if it rests on so few cells. Some exposure would make any one cell fit."""
 _PROVEN = 0.1
 """An area without edges is a wall if this share of it is known to be surface."""
 
@@ -94,6 +96,8 @@ def _fitting(cells: _Cells, chosen: Tensor) -> Tensor:
     """Flags for the cells that look like the sky that is fitted to the `chosen` ones, at each photo's own exposure."""
     misses = (cells.terms @ _robust_fit(cells, chosen).T).sigmoid() - cells.colours
     exposures = misses.where(chosen[..., None], torch.nan).flatten(1, 2).nanmedian(dim=1).values
+    counts = chosen.sum(dim=(1, 2))[:, None]
+    exposures *= counts / (counts + _FEW)
     return (misses - exposures[:, None, None]).norm(dim=3) < ALIKE
 
 

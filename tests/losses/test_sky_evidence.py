@@ -46,3 +46,14 @@ def test_what_goes_on_below_the_horizon_and_differs_between_photos_is_wall():
 def test_what_stereo_matched_away_from_its_outline_is_wall():
     assert has_sky(WHITE, ABOVE_THE_HORIZON, matched_from=ABOVE_THE_HORIZON - 8)
     assert not has_sky(WHITE, ABOVE_THE_HORIZON, matched_from=100)
+
+
+def test_small_plain_roofs_of_any_colour_seen_from_above_are_no_backdrop():
+    photos, rng = [], np.random.default_rng(0)
+    camera = Camera(np.diag([1.0, -1, -1]), np.zeros(3), 448, 448, 224, 224, 448, 448)
+    for _ in range(12):
+        pixels = rng.integers(256, size=(448, 448, 3), dtype=np.uint8)
+        pixels[158:178, 198:218] = rng.integers(256, size=3)
+        photos.append(Photo(camera, torch.from_numpy(pixels)))
+    nothing = Gaussians.plain(*torch.empty(3, 0, 3), 0.7, 0)
+    assert not find_sky(photos, nothing)[1].any()
