@@ -35,6 +35,9 @@ _FEW = 30
 """A photo's exposure counts half if it rests on so few cells. Some exposure would make any one cell fit."""
 _PROVEN = 0.1
 """An area without edges is a wall if this share of it is known to be surface."""
+_WALL = 2.5
+"""So many matched cells of the sky's colour outweigh a bare one. Less protects more plain ground, and loses more small
+patches of sky."""
 
 
 class _Cells(NamedTuple):
@@ -50,20 +53,21 @@ def find_sky(photos: Sequence[Photo], gaussians: Gaussians) -> tuple[Tensor, Ten
     """The sky's [3, 12] coefficients, and [photos, CELLS, CELLS] flags for where it may be seen."""
     in_view = Culled(gaussians, [photo.camera for photo in photos])
     cells = _Cells(*map(torch.stack, zip(*(_sample(photo, in_view[k]) for k, photo in enumerate(photos)))))
-    open_, below = cells.plain & cells.bare, cells.terms[..., 2] < _HORIZON
+    possible, open_, below = cells.plain, cells.plain & cells.bare, cells.terms[..., 2] < _HORIZON
     ground = torch.zeros_like(below)
     # A plain backdrop may lie all round. But colours below the horizon that differ are floors and furniture.
     if _fitting(cells, open_)[open_ & below].float().mean() < _MOST:
-        open_ &= ~below
+        possible, open_ = possible & ~below, open_ & ~below
         if _fitting(cells, open_)[open_].float().mean() < _MOST:
             ground = below
     fringe = _FRINGE * CELLS / np.median([max(photo.camera.width, photo.camera.height) for photo in photos])
     walls = open_ & _in_proven_areas(cells, ground, max(round(fringe / 2), 1))
     sky = open_ & ~walls
-    # Among so many plain walls, the few that nothing has proven are walls too.
-    seen = sky & (_fitting(cells, sky)[sky].sum() > walls.sum())
-    dense = F.avg_pool2d(seen.float(), 3, 1, 1) > 0.3
-    return _robust_fit(cells, sky), _widened(dense, max(round(fringe), 2))
+    regions = _widened(F.avg_pool2d(sky.float(), 3, 1, 1) > 0.3, max(round(fringe), 2))
+    # Among so much plain surface, the little that nothing has proven is surface too.
+    alike = possible & _fitting(cells, sky)
+    matched = alike & ~cells.bare & ~regions
+    return _robust_fit(cells, sky), regions & ((alike & sky).sum() > walls.sum() + matched.sum() / _WALL)
 
 
 def direction_terms(camera: Camera, rays: Tensor) -> Tensor:

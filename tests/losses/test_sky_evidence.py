@@ -57,3 +57,12 @@ def test_small_plain_roofs_of_any_colour_seen_from_above_are_no_backdrop():
         photos.append(Photo(camera, torch.from_numpy(pixels)))
     nothing = Gaussians.plain(*torch.empty(3, 0, 3), 0.7, 0)
     assert not find_sky(photos, nothing)[1].any()
+
+
+def test_a_bare_patch_of_sand_among_matched_sand_is_no_backdrop():
+    camera = Camera(np.diag([1.0, -1, -1]), np.zeros(3), 448, 448, 224, 224, 448, 448)
+    pixels = torch.full((448, 448, 3), 128).byte()
+    pixels[:, 64:96] = 30  # A track parts it from the rest.
+    points = camera.shrunk(8).lift(torch.ones(56, 56))[:, 8:].flatten(0, 1)
+    matched = Gaussians.plain(points, torch.full_like(points, 0.7 / 56), 0 * points, 0.7, 0)
+    assert not find_sky([Photo(camera, pixels)], matched)[1].any()
