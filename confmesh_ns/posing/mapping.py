@@ -1,6 +1,7 @@
 """From matches to poses by global mapping, or to the reason why there are none."""
 
 import math
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -30,6 +31,8 @@ _PLAUSIBLE_ERROR = 1.5
 """A mean reprojection error of more pixels gets a warning."""
 _TRACKS_PER_PHOTO = 400
 """The tracks that fix each pose. The rest are triangulated afterwards. More is steadier, and slower."""
+_ATTEMPTS = 4
+"""With a long lens that EXIF does not tell of, about one random calibration in eight leads to no model."""
 _PAN = "the photos show no depth, as when the camera turns on the spot. Walk around the subject while taking them."
 
 
@@ -41,8 +44,7 @@ def map_photos(database: Path, folder: Path) -> pycolmap.Reconstruction:
     model = None
     if overlapping:
         with progress_bar("Finding poses", None):
-            pycolmap.calibrate_view_graph(database)
-            model = _largest_model(database, folder, refine_focal=True)
+            model = _calibrated_model(database, folder)
             # From one direction, as a drone looks, a longer lens and a taller scene give the very same photos.
             if model and look_one_way(model) and known >= {model.image(k).camera_id for k in model.reg_image_ids()}:
                 model = _largest_model(database, folder, refine_focal=False)
@@ -128,6 +130,18 @@ def report(model: pycolmap.Reconstruction, photos: int) -> None:
         view = math.degrees(2 * math.atan2(max(lens.width, lens.height) / 2, lens.mean_focal_length()))
         if not _PLAUSIBLE_VIEW[0] < view < _PLAUSIBLE_VIEW[1]:
             warn(f"a focal length came out implausible, at {view:.0f}° across.")
+
+
+def _calibrated_model(database: Path, folder: Path) -> pycolmap.Reconstruction | None:
+    """Calibration changes the database, so each attempt starts from a copy of the matches."""
+    matches = shutil.copyfile(database, folder / "matches.db")
+    for seed in range(_ATTEMPTS):
+        if seed:
+            shutil.copyfile(matches, database)
+        pycolmap.calibrate_view_graph(database, pycolmap.ViewGraphCalibrationOptions(random_seed=seed))
+        if model := _largest_model(database, folder, refine_focal=True):
+            return model
+    return None
 
 
 def _largest_model(database: Path, folder: Path, *, refine_focal: bool) -> pycolmap.Reconstruction | None:

@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pycolmap
 import pytest
 import torch
 from PIL import Image
@@ -76,6 +77,23 @@ def test_a_phones_folder_is_posed_in_metres_once_and_left_as_it_was(tmp_path, ca
     assert "Using the poses" in capsys.readouterr().out
     (tmp_path / "moved/façade 0.JPG").unlink()
     assert find_poses(tmp_path / "moved", tmp_path / "cache") != saved
+
+
+def test_a_calibration_that_leads_to_no_model_is_tried_again_from_the_matches(tmp_path, monkeypatch):
+    usual, given = pycolmap.calibrate_view_graph, []
+
+    def spoiling_the_first(database, options):
+        usual(database, options)
+        given.append(options.random_seed)
+        if len(given) == 1:
+            with pycolmap.Database.open(database) as opened:
+                opened.clear_two_view_geometries()
+
+    monkeypatch.setattr(pycolmap, "calibrate_view_graph", spoiling_the_first)
+    for number, camera in enumerate(CAMERAS):
+        image_of(camera).save(tmp_path / f"{number}.jpg", quality=95)
+    assert len(read_saved(tmp_path, find_poses(tmp_path, tmp_path / "outputs"))[0].shots) == len(CAMERAS)
+    assert given == [0, 1]
 
 
 def test_photos_that_global_mapping_leaves_out_are_added(tmp_path, monkeypatch):
