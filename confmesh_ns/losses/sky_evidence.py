@@ -56,18 +56,19 @@ def find_sky(photos: Sequence[Photo], gaussians: Gaussians) -> tuple[Tensor, Ten
     possible, open_, below = cells.plain, cells.plain & cells.bare, cells.terms[..., 2] < _HORIZON
     ground = torch.zeros_like(below)
     # A plain backdrop may lie all round. But colours below the horizon that differ are floors and furniture.
-    if _fitting(cells, open_)[open_ & below].float().mean() < _MOST:
+    if _fitting(cells, open_, _robust_fit(cells, open_))[open_ & below].float().mean() < _MOST:
         possible, open_ = possible & ~below, open_ & ~below
-        if _fitting(cells, open_)[open_].float().mean() < _MOST:
+        if _fitting(cells, open_, _robust_fit(cells, open_))[open_].float().mean() < _MOST:
             ground = below
     fringe = _FRINGE * CELLS / np.median([max(photo.camera.width, photo.camera.height) for photo in photos])
     walls = open_ & _in_proven_areas(cells, ground, max(round(fringe / 2), 1))
     sky = open_ & ~walls
+    coefficients = _robust_fit(cells, sky)
     regions = _widened(F.avg_pool2d(sky.float(), 3, 1, 1) > 0.3, max(round(fringe), 2))
     # Among so much plain surface, the little that nothing has proven is surface too.
-    alike = possible & _fitting(cells, sky)
+    alike = possible & _fitting(cells, sky, coefficients)
     matched = alike & ~cells.bare & ~regions
-    return _robust_fit(cells, sky), regions & ((alike & sky).sum() > walls.sum() + matched.sum() / _WALL)
+    return coefficients, regions & ((alike & sky).sum() > walls.sum() + matched.sum() / _WALL)
 
 
 def direction_terms(camera: Camera, rays: Tensor) -> Tensor:
@@ -96,9 +97,9 @@ def _in_proven_areas(cells: _Cells, ground: Tensor, margin: int) -> Tensor:
     return even & (known > _PROVEN * areas.bincount())[areas].view_as(even)
 
 
-def _fitting(cells: _Cells, chosen: Tensor) -> Tensor:
-    """Flags for the cells that look like the sky that is fitted to the `chosen` ones, at each photo's own exposure."""
-    misses = (cells.terms @ _robust_fit(cells, chosen).T).sigmoid() - cells.colours
+def _fitting(cells: _Cells, chosen: Tensor, coefficients: Tensor) -> Tensor:
+    """Flags for the cells that look like this sky, at the exposure that each photo's `chosen` cells suggest."""
+    misses = (cells.terms @ coefficients.T).sigmoid() - cells.colours
     exposures = misses.where(chosen[..., None], torch.nan).flatten(1, 2).nanmedian(dim=1).values
     counts = chosen.sum(dim=(1, 2))[:, None]
     exposures *= counts / (counts + _FEW)
